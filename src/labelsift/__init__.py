@@ -1,0 +1,1 @@
+"""Train an image classifier that withstands wrong labels, and find those labels."""

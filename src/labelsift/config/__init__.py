@@ -1,0 +1,5 @@
+"""Settings: frozen dataclasses, validated once."""
+
+from labelsift.config.settings import Settings
+
+__all__ = ["Settings"]

@@ -1,0 +1,40 @@
+"""Everything that decides the result of a run."""
+
+from dataclasses import field
+from typing import Annotated, Literal
+
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+from labelsift.config.training import (
+    STRICT,
+    A2NLSettings,
+    AutoSettings,
+    IterativeSettings,
+    TrainingSettings,
+)
+
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
+
+
+@dataclass(frozen=True, config=STRICT)
+class Settings:
+    method: Literal["auto", "iterative", "a2nl", "cross-entropy"] = "auto"
+    mode: Literal["frozen", "finetune", "scratch"] = "frozen"
+    backbone: str = "facebook/dinov2-small"
+    image_size: Annotated[int, Field(ge=4, le=2048)] | None = None
+    epochs: Annotated[int, Field(ge=1)] | None = None
+    augment: bool = True
+    balance: bool = False
+    precision: Precision = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    path_column: str | None = None
+    label_columns: tuple[str, ...] = ()
+    group_column: str | None = None
+    unlabeled: tuple[str, ...] = ()
+
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    iterative: IterativeSettings = field(default_factory=IterativeSettings)
+    a2nl: A2NLSettings = field(default_factory=A2NLSettings)
+    auto: AutoSettings = field(default_factory=AutoSettings)
