@@ -1,0 +1,1 @@
+"""Images and labels, read from the folders and tables that people have."""

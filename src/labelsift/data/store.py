@@ -1,0 +1,62 @@
+"""From the path of a sample to its bytes."""
+
+import os
+import re
+import stat
+from pathlib import Path
+
+from labelsift.data.embedded import EmbeddedImages
+from labelsift.data.limits import MAX_FILE_BYTES
+from labelsift.data.unreadable import UnreadableImage
+
+__all__ = ["ImageStore", "UnreadableImage", "representable"]
+
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_ESCAPED_BYTE = re.compile("%([89A-F][0-9A-F])")
+_EMBEDDED = re.compile(r"(.+\.parquet)/([0-9]+)(?:\.\w+)?", re.IGNORECASE | re.DOTALL)
+
+
+def representable(name: str) -> str:
+    """`name` with each byte that is not UTF-8 written as %XX, so that any table can hold it."""
+    return _STRAY_BYTE.sub(lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
+
+
+class ImageStore:
+    """The images under one folder. Safe to share between threads and to send to a process."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = Path(root).absolute()
+        self._embedded = EmbeddedImages()
+
+    def __reduce__(self) -> tuple[type["ImageStore"], tuple[Path]]:
+        return ImageStore, (self.root,)
+
+    def file(self, path: str) -> Path | None:
+        """The file that holds this image and nothing else, if there is one."""
+        file = self.locate(path)
+        return file if os.path.isfile(file) else None  # noqa: PTH113 (never raises)
+
+    def locate(self, path: str) -> Path:
+        """Where `path` would lie on disk."""
+        file = self.root / path
+        if "%" in path and not os.path.lexists(file):
+            return self.root / _ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), path)
+        return file
+
+    def read(self, path: str) -> bytes:
+        if (inside := _EMBEDDED.fullmatch(path)) and (shard := self.file(inside[1])):
+            return self._embedded.read(shard, int(inside[2]))
+        file = self.locate(path)
+        try:
+            status = file.stat()
+            if not stat.S_ISREG(status.st_mode):  # reading a pipe would never end
+                raise UnreadableImage("not a regular file")
+            if status.st_size > MAX_FILE_BYTES:
+                raise UnreadableImage(f"larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB")
+            return file.read_bytes()
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            raise UnreadableImage("missing: no such file") from None
+        except PermissionError:
+            raise UnreadableImage("no permission to read it") from None
+        except OSError as error:
+            raise UnreadableImage(f"cannot be read: {error.strerror}") from error
