@@ -11,7 +11,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from labelsift.data.limits import MAX_JPEG_PIXELS, MAX_PIXELS
 from labelsift.data.unreadable import UnreadableImage
 
-__all__ = ["UnreadableImage", "decode"]
+__all__ = ["UnreadableImage", "decode", "to_rgb"]
 
 # Listed, because Pillow would hand some other formats (EPS) to an outside program.
 _FORMATS = ("PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM", "ICO", "TGA")
@@ -36,7 +36,7 @@ def decode(content: bytes, shorter_side: int | None = None) -> Image.Image:
     try:
         image = _load(content, shorter_side)
         turn = _turn(image)
-        image = _rgb(image)
+        image = to_rgb(image)
     except UnreadableImage:
         raise
     except UnidentifiedImageError:
@@ -79,7 +79,7 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
     return None
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):
         image = _eight_bits(image)
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):

@@ -1,0 +1,57 @@
+"""What a file or folder is, going by its name or its first bytes."""
+
+import re
+from typing import Literal
+
+Split = Literal["train", "validation", "test"]
+
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+IMAGES = _suffixes(
+    "jpg jpeg jpe jfif mpo png apng webp gif bmp dib tif tiff heic heif hif avif jp2 j2k "
+    "ppm pgm pbm pnm tga"
+)
+TABLES = _suffixes("csv tsv xlsx xlsm jsonl ndjson parquet")
+ARCHIVES = _suffixes("zip tar gz tgz bz2 xz 7z rar")
+# Pictures to their owner, who should hear that they were not used.
+UNSUPPORTED = _suffixes(
+    "arw cr2 cr3 dng nef orf raf rw2 dcm nii exr jxl psd svg eps avi m4v mkv mov mp4 webm"
+)
+# Not worth opening to see whether they are images: there may be one beside every picture.
+DOCUMENTS = ARCHIVES | _suffixes("txt json xml xmp aae md yaml yml ini db npy npz pt mat pdf")
+
+_CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+_SIGNATURE = re.compile(
+    rb"(?P<jpg>\xff\xd8\xff)|(?P<png>\x89PNG)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
+    rb"|(?P<tif>II[*+]\0|MM\0[*+])|(?P<bmp>BM....\0\0\0\0)|(?P<avif>....ftypavi[fs])"
+    rb"|(?P<heic>....ftyp(?:hei[cx]|m[is]f1))|(?P<jp2>....jP  )",
+    re.DOTALL,
+)
+_SPLIT = re.compile(
+    r"(?:.*[ _.-])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)"
+    r"|(?P<validation>val|valid|validation|validate|dev|eval|evaluation))"
+    r"(?:[ _.-]?(?:set|data|dataset|split|images?|imgs?|[0-9]+))?",
+    re.IGNORECASE,
+)
+
+
+def suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower() if "." in name else ""
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
+
+
+def suffix_by_content(start: bytes) -> str | None:
+    """The usual extension of an image that begins with these 16 bytes."""
+    return f".{found.lastgroup}" if (found := _SIGNATURE.match(start)) else None
+
+
+def split_named(name: str) -> Split | None:
+    """The split that a name such as `Train`, `valid` or `test_set` stands for."""
+    found = _SPLIT.fullmatch(name)
+    return found.lastgroup if found else None  # type: ignore[return-value]

@@ -1,0 +1,161 @@
+"""How a folder is arranged: where its splits are, and where their labels come from."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from labelsift.data import kinds
+from labelsift.data.classes import folded
+from labelsift.data.listing import Listing
+from labelsift.data.matching import ImageIndex
+from labelsift.data.store import ImageStore
+from labelsift.data.tables import names
+from labelsift.data.tables.columns import Columns
+from labelsift.data.tables.formats import open_table
+from labelsift.data.tables.labels import Rows, table_rows
+from labelsift.data.wording import count, some
+from labelsift.errors import LabelsiftError
+
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+def subfolders(images: Iterable[str], prefix: str) -> set[str]:
+    """The folders directly under `prefix` that hold images; '' stands for loose images."""
+    start = len(prefix)
+    return {
+        path[start : max(path.find("/", start), 0)] for path in images if path.startswith(prefix)
+    }
+
+
+def unwrapped(images: list[str], prefix: str = "", classes: Collection[str] = ()) -> str:
+    """`prefix`, extended past folders that only wrap other folders, as archives do."""
+    while len(found := subfolders(images, prefix) - {""}) == 1:
+        (only,) = found
+        if folded(only) in classes or subfolders(images, f"{prefix}{only}/") == {""}:
+            break
+        prefix += f"{only}/"
+    return prefix
+
+
+def split_folders(images: list[str]) -> dict[kinds.Split, str]:
+    """The prefix of each split, or nothing if the images are not arranged in splits."""
+    prefix = unwrapped(images)
+    folders = sorted(subfolders(images, prefix) - {""})
+    named: defaultdict[kinds.Split | None, list[str]] = defaultdict(list)
+    for folder in folders:
+        named[kinds.split_named(folder)].append(f"{prefix}{folder}/")
+    others = named.pop(None, [])
+    # `train` beside `car` and `plane` is a class.
+    if "train" not in named or len(named) < 2:
+        return {}
+    if others and all(subfolders(images, train) == {""} for train in named["train"]):
+        return {}
+    if len(named["train"]) > 1:
+        raise LabelsiftError(
+            f"The training images could be in any of {some(named['train'])}. "
+            "Give that folder itself, and the test folder with --test."
+        )
+    return {split: min(found, key=len) for split, found in named.items() if split}
+
+
+def folder_rows(
+    store: ImageStore,
+    listing: Listing,
+    prefix: str,
+    columns: Columns,
+    classes: Collection[str] = (),
+) -> Rows:
+    """Labels for the images under `prefix`, from metadata files or else from class folders."""
+    listing = listing.under(prefix)
+    inner = unwrapped(listing.images, prefix, classes)
+    has_classes = len(subfolders(listing.images, inner) - {""}) > 1
+    rows = metadata_rows(store, listing, columns, only_if_labelled=has_classes)
+    return rows or _class_rows(listing, inner, columns)
+
+
+def metadata_rows(
+    store: ImageStore, listing: Listing, columns: Columns, only_if_labelled: bool
+) -> Rows | None:
+    """Hugging Face's metadata files, each of which describes the folder it lies in."""
+    files = [path for path in listing.tables if posixpath.basename(path).lower() in METADATA]
+    images = _by_folder(listing.images, {posixpath.dirname(path) for path in files})
+    rows = Rows()
+    for path in files:
+        folder = posixpath.dirname(path)
+        if not images[folder]:
+            continue
+        index = ImageIndex(images[folder], store.root)
+        table = open_table(store.locate(path), index, columns.given)
+        titles = set(map(names.plain, table.header))
+        labelled = titles & {*names.LABELS, *map(names.plain, columns.labels)}
+        # Beside class folders, a file of this name may hold only captions or credits.
+        if not only_if_labelled or (labelled and (columns.path or titles & names.PATHS)):
+            rows.extend(table_rows(table, index, columns, folder))
+    if not rows.paths:
+        return None
+    rows.notes.insert(0, f"Labels are from {some(files, 2)}.")
+    return with_omissions(rows, listing.images)
+
+
+def _by_folder(images: list[str], folders: set[str]) -> dict[str, list[str]]:
+    """The images at any depth under each of `folders`."""
+    found: dict[str, list[str]] = {folder: [] for folder in folders}
+    for path in images if folders else ():
+        folder = path
+        while folder:
+            folder = folder.rpartition("/")[0]
+            if folder in found:
+                found[folder].append(path)
+    return found
+
+
+def with_omissions(rows: Rows, images: list[str]) -> Rows:
+    listed = set(rows.paths)
+    omitted = [path for path in images if path not in listed]
+    note = f"Left out: {count(len(omitted), 'image')} that the table omits: {some(omitted, 3)}."
+    return replace(rows, notes=[*rows.notes, note]) if omitted else rows
+
+
+def _class_rows(listing: Listing, prefix: str, columns: Columns) -> Rows:
+    rows, start = Rows(labels={"label": []}, skipped=list(listing.skipped)), len(prefix)
+    loose = []
+    for path in listing.images:
+        if path.startswith(prefix) and (end := path.find("/", start)) > 0:
+            rows.paths.append(path)
+            rows.labels["label"].append(path[start:end])
+        else:
+            loose.append(path)
+    classes = set(rows.labels["label"])
+    needs_table = columns.path or columns.group or set(columns.labels) - {"label"}
+    if not columns.optional and (len(classes) < 2 or needs_table):
+        raise _no_table(listing, classes, columns.given if needs_table else [])
+    rows.skipped += [(path, "not in a class folder") for path in loose]
+    if loose:
+        rows.notes.append(f"Left out: {count(len(loose), 'image')} in no class folder.")
+    folders = {path[start:] for path in listing.folders if path.startswith(prefix)}
+    used = set(map(folded, classes))
+    if empty := sorted(name for name in folders if "/" not in name and folded(name) not in used):
+        rows.notes.append(f"Empty class folders are dropped: {some(empty)}.")
+    if splits := sorted(name for name in classes if kinds.split_named(name)):
+        rows.notes.append(
+            f"Taken as classes: {some(splits)}. If these are splits, give the training folder itself."
+        )
+    if listing.tables and not columns.optional:
+        rows.notes.append(
+            f"Labels are the folder names. To use {some(listing.tables, 2)}, give it with --labels."
+        )
+    return rows
+
+
+def _no_table(listing: Listing, classes: set[str], given: list[str]) -> LabelsiftError:
+    cure = "Give a label table with --labels"
+    if listing.tables:
+        cure += f" (perhaps {some(listing.tables, 3)})"
+    if given:
+        return LabelsiftError(f"Columns are named ({some(given)}), but there is no table. {cure}.")
+    found = f"only one class folder, {some(classes)}" if classes else "no class folders"
+    return LabelsiftError(
+        f"Found {count(len(listing.images), 'image')} but {found}; at least two classes are "
+        f"needed. {cure}, or put the images of each class into a folder of their own."
+    )

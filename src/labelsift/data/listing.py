@@ -1,0 +1,100 @@
+"""What lies under a folder."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from labelsift.data import kinds
+from labelsift.data.limits import MAX_ROWS
+from labelsift.data.store import representable
+from labelsift.errors import LabelsiftError
+
+
+@dataclass
+class Listing:
+    """Paths are relative to the folder that was scanned, with forward slashes."""
+
+    images: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+
+    def under(self, prefix: str) -> "Listing":
+        return Listing(
+            [path for path in self.images if path.startswith(prefix)],
+            [path for path in self.tables if path.startswith(prefix)],
+            [path for path in self.folders if path.startswith(prefix)],
+            [entry for entry in self.skipped if entry[0].startswith(prefix)],
+        )
+
+
+def scan(root: Path, exclude: Path | None = None) -> Listing:
+    """List `root` at every depth, without clutter. Links are followed, but never in a circle."""
+    listing = Listing()
+    excluded = Path(os.path.realpath(exclude)) if exclude else None
+    entered_by_link: set[Path] = set()
+    # Each item: a path's prefix, and the real folders on the way to it, itself last.
+    pending: list[tuple[str, tuple[Path, ...]]] = [("", (root.resolve(),))]
+    while pending:
+        prefix, trail = pending.pop()
+        try:
+            with os.scandir(trail[-1]) as found:
+                entries = sorted(found, key=lambda entry: entry.name)
+        except OSError as error:
+            if not prefix:
+                raise LabelsiftError(
+                    f"Cannot open {root}: {error.strerror}. Give a folder that you can read."
+                ) from error
+            listing.skipped.append((prefix[:-1], f"folder cannot be opened: {error.strerror}"))
+            continue
+        for entry in entries:
+            if kinds.is_clutter(entry.name):
+                continue
+            path = prefix + representable(entry.name)
+            if not _is_folder(entry):
+                _add_file(listing, path, entry)
+                continue
+            link = entry.is_symlink()
+            real = Path(os.path.realpath(entry) if link else entry)
+            if real == excluded or (link and any(step.is_relative_to(real) for step in trail)):
+                continue
+            if link and real in entered_by_link:
+                listing.skipped.append((path, "a second link to a folder that is already read"))
+                continue
+            if link:
+                entered_by_link.add(real)
+            listing.folders.append(path)
+            pending.append((f"{path}/", (*trail, real)))
+        if len(listing.images) > MAX_ROWS:
+            raise LabelsiftError(
+                f"{root} holds more than the limit of {MAX_ROWS:,} images. Give a part of it."
+            )
+    listing.images.sort()
+    listing.tables.sort()
+    return listing
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
+def _add_file(listing: Listing, path: str, entry: os.DirEntry[str]) -> None:
+    suffix = kinds.suffix(entry.name)
+    if suffix in kinds.IMAGES:
+        listing.images.append(path)
+    elif suffix in kinds.TABLES:
+        listing.tables.append(path)
+    elif suffix in kinds.UNSUPPORTED:
+        listing.skipped.append((path, f"{suffix} files are not read: convert it to JPEG or PNG"))
+    elif suffix not in kinds.DOCUMENTS:  # downloads often have no extension, or a strange one
+        try:
+            entry.stat()  # fails for a link that leads nowhere
+            if entry.is_file():
+                with Path(entry).open("rb") as file:
+                    if kinds.suffix_by_content(file.read(16)):
+                        listing.images.append(path)
+        except OSError as error:
+            listing.skipped.append((path, f"cannot be read: {error.strerror}"))

@@ -1,0 +1,1 @@
+"""Label tables: from a file in any usual format to named columns of text."""

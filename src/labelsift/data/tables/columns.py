@@ -1,0 +1,159 @@
+"""Which column holds the paths, and which the labels."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from labelsift.data import kinds
+from labelsift.data.matching import ImageIndex
+from labelsift.data.tables import names
+from labelsift.data.tables.table import Table, as_text
+from labelsift.data.wording import some
+from labelsift.errors import LabelsiftError
+
+_SAYS_LABEL = re.compile("label|class|categor")
+_ENDS_IN_LABEL = re.compile("(label|class|category)(id|name|index|idx)?$")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the user has said about the table."""
+
+    path: str | None = None
+    labels: Sequence[str] = ()
+    group: str | None = None
+    # A test or trusted table need not have every column that the training table has.
+    optional: bool = False
+
+    @property
+    def given(self) -> list[str]:
+        return [name for name in (self.path, *self.labels, self.group) if name]
+
+
+def lookup(table: Table, name: str) -> int | None:
+    """The column of this name. Letter case and punctuation count only to tell columns apart."""
+    found = [i for i, title in enumerate(table.header) if title == name] or [
+        i for i, title in enumerate(table.header) if names.plain(title) == names.plain(name) != ""
+    ]
+    if len(found) > 1:
+        raise LabelsiftError(
+            f"{len(found)} columns of {table.name} are named '{name}'. Rename all but one."
+        )
+    return found[0] if found else None
+
+
+def named_column(table: Table, name: str | None, option: str, optional: bool) -> int | None:
+    found = None if name is None else lookup(table, name)
+    if name is not None and found is None and not optional:
+        raise LabelsiftError(
+            f"{table.name} has no column '{name}'. Give {option} one of {some(table.header, 20)}."
+        )
+    return found
+
+
+def path_columns(table: Table, index: ImageIndex) -> list[int]:
+    """The columns with the best claim to name the images."""
+    ranks: dict[int, int] = {}
+    for column, title in enumerate(map(names.plain, table.header)):
+        hits = [cell for cell in set(table.sample(column)) if index.find(cell)]
+        if title in names.PATHS and (hits or _any_image(table, column, index)):
+            ranks[column] = 0
+        elif any(kinds.suffix(cell) in kinds.IMAGES for cell in hits):
+            ranks[column] = 1
+        elif title in names.IDS and (hits or _any_image(table, column, index)):
+            ranks[column] = 2
+        elif hits and title not in names.LABELS and _distinct_ids(table, column, title):
+            ranks[column] = 3
+    return [column for column, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def _any_image(table: Table, column: int, index: ImageIndex) -> bool:
+    return any(index.find(as_text(cell)) for cell in table.columns[column])
+
+
+def _distinct_ids(table: Table, column: int, title: str) -> bool:
+    """Row numbers and class numbers must not be taken for the ids of 1.jpg, 2.jpg and so on."""
+    if title and any(names.plain(other) in names.PATHS for other in table.header):
+        return False
+    cells = table.sample(column)
+    unnamed_numbers = not title and len(table.header) > 2 and cells[0].isdigit()
+    return len(set(cells)) > len(cells) / 2 and not unnamed_numbers
+
+
+def path_column(table: Table, index: ImageIndex, columns: Columns) -> int:
+    if not table.columns or not table.columns[0]:
+        raise LabelsiftError(f"{table.name} has no rows. Write a path and a label for each image.")
+    given = named_column(table, columns.path, "--path-column", columns.optional)
+    if given is not None:
+        return given
+    found = path_columns(table, index)
+    if not found:
+        raise no_images_named(table, index, range(len(table.header)))
+    # A path and a bare name side by side are no choice, if they mean the same images.
+    for cells in zip(*map(table.sample, found), strict=True):
+        meant = [images for cell in cells if (images := index.find(cell))]
+        if len({images[0] for images in meant if len(images) == 1}) > 1:
+            raise LabelsiftError(
+                f"Several columns of {table.name} name images: "
+                f"{some([table.header[i] for i in found], 20)}. Choose one with --path-column."
+            )
+    return max(found, key=lambda i: sum(len(index.find(cell)) == 1 for cell in table.sample(i)))
+
+
+def no_images_named(table: Table, index: ImageIndex, tried: Sequence[int]) -> LabelsiftError:
+    first = [f"{table.header[i]}: {table.sample(i)[0]}" for i in tried]
+    return LabelsiftError(
+        f"No row of {table.name} names an image in {index.root}. Its first row has {some(first)}; "
+        f"the images are {some(index.images, 2)}. Give the folder that holds the table's images, "
+        "and name their column with --path-column."
+    )
+
+
+def label_columns(table: Table, columns: Columns, taken: Collection[int | None]) -> dict[str, int]:
+    """The column of each attribute. `taken` are those of paths and groups."""
+    given = {}
+    for name in columns.labels:
+        column = named_column(table, name, "--label-column", columns.optional)
+        if column is not None:
+            given[name if columns.optional else table.header[column]] = column
+    if given:
+        return given
+    if len(columns.labels) > 1:
+        raise LabelsiftError(
+            f"{table.name} has none of the columns {some(columns.labels)}. "
+            "Name each column of labels after its attribute."
+        )
+    column = _usual_label_column(table, taken)
+    title = table.header[column]
+    return {columns.labels[0] if columns.labels else "label" if title.isdigit() else title: column}
+
+
+def _usual_label_column(table: Table, taken: Collection[int | None]) -> int:
+    titles = {
+        column: title
+        for column, title in enumerate(map(names.plain, table.header))
+        if column not in taken and title and title not in names.NEVER_LABELS
+        if not title.isdigit() or any(table.sample(column))
+    }
+    usual = [column for column, title in titles.items() if title in names.LABELS]
+    similar = [column for column, title in titles.items() if _SAYS_LABEL.search(title)]
+    if len(similar) == 1 and not _ENDS_IN_LABEL.search(titles[similar[0]]):
+        similar = []  # such as label_confidence
+    found = usual or similar or list(titles)
+    if not found:
+        raise LabelsiftError(
+            f"{table.name} has no column of labels, only {some(table.header, 20)}. "
+            "Add a column named 'label', or name one with --label-column."
+        )
+    if len(found) > 1:
+        lookup(table, table.header[found[0]])  # refuses two columns of one name
+        raise LabelsiftError(
+            f"The labels in {table.name} could be in any of "
+            f"{some([table.header[i] for i in found], 20)}. Choose with --label-column; "
+            "repeat it to use several."
+        )
+    if len(titles) > 1 or not usual:
+        others = [table.header[column] for column in titles if column != found[0]]
+        unused = f" Not used: {some(others)}." if others else ""
+        table.notes.append(f"Labels are from column '{table.header[found[0]]}'.{unused}")
+    return found[0]

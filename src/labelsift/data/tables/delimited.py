@@ -1,0 +1,51 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections import Counter
+from contextlib import suppress
+
+from labelsift.errors import LabelsiftError
+
+_DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
+
+
+def delimited_rows(name: str, text: str) -> list[tuple[str, ...]]:
+    lines = io.StringIO(text, newline="").readlines()
+    if lines and (declared := _DECLARED.fullmatch(lines[0])):  # Excel's way to name the delimiter
+        delimiter, lines[0] = declared[1], "\n"
+    else:
+        delimiter = _delimiter([line for line in lines[:500] if line.strip()])
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, start = [], 0
+    try:
+        for row in reader:
+            if reader.line_num > start + 1:  # a line break in a cell, or a quote swallowing rows
+                record = lines[start : reader.line_num]
+                next(csv.reader(record, reader.dialect, strict=True))
+            rows.append(tuple(row))
+            start = reader.line_num
+    except csv.Error as error:
+        raise LabelsiftError(
+            f"Line {start + 1} of {name} cannot be read ({error}). "
+            'Look there for a quotation mark (") that is never closed.'
+        ) from error
+    return rows
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that splits most lines into the same number of cells.
+
+    csv.Sniffer is misled by title rows and by commas in file names.
+    """
+
+    def agreeing(delimiter: str) -> int:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            widths.update(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+        return max((number for width, number in widths.items() if width > 1), default=0)
+
+    best = max("\t;,|", key=agreeing)
+    # Lists of "path label" are how many research data sets come.
+    return " " if agreeing(" ") > 2 * agreeing(best) and agreeing(" ") > len(lines) / 2 else best

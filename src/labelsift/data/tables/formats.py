@@ -1,0 +1,97 @@
+"""Opening a label table, whatever its format."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from labelsift.data import kinds
+from labelsift.data.limits import MAX_FILE_BYTES
+from labelsift.data.matching import ImageIndex
+from labelsift.data.store import representable
+from labelsift.data.tables.columns import path_columns
+from labelsift.data.tables.delimited import delimited_rows
+from labelsift.data.tables.header import with_header
+from labelsift.data.tables.parquet import parquet_table
+from labelsift.data.tables.records import json_table
+from labelsift.data.tables.table import Table, as_text, check_size
+from labelsift.data.tables.workbook import workbook_rows
+from labelsift.data.wording import some
+from labelsift.errors import LabelsiftError
+
+FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
+
+
+def open_table(source: Path | pd.DataFrame, index: ImageIndex, expected: Collection[str]) -> Table:
+    """`index` and the `expected` column names tell the table from what surrounds it."""
+    if isinstance(source, pd.DataFrame):
+        return _frame_table(source)
+    name, suffix = representable(source.name), kinds.suffix(source.name)
+    if suffix in {".xls", ".ods", ".numbers"} | kinds.ARCHIVES | kinds.IMAGES:
+        raise LabelsiftError(f"{name} is not a table that can be read. Save it as {FORMATS}.")
+    if suffix == ".parquet" and source.is_file():
+        return parquet_table(source)
+    content = _content(source)
+    if suffix in (".xlsx", ".xlsm"):
+        return _only_sheet(name, content, index, expected)
+    text, notes = _text(name, content)
+    check_size(name, max(text.count("\n"), text.count("\r")) - 1, max(map(text.count, ",;\t")))
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        table = json_table(name, text)
+    else:
+        table = with_header(name, delimited_rows(name, text), index, expected, delimited=True)
+    table.notes += notes
+    return table
+
+
+def _content(file: Path) -> bytes:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise LabelsiftError(
+                f"{file} is larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB. "
+                "Keep only the columns of paths and labels."
+            )
+        with file.open("rb") as source:
+            return source.read(MAX_FILE_BYTES if not file.is_file() else -1)
+    except OSError as error:
+        raise LabelsiftError(
+            f"Cannot read the table {file}: {error.strerror}. Give the path of a {FORMATS} file."
+        ) from error
+
+
+def _text(name: str, content: bytes) -> tuple[str, list[str]]:
+    from bs4 import UnicodeDammit
+
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if "\0" in text:
+        raise LabelsiftError(f"{name} is not text in a known encoding. Save it as CSV in UTF-8.")
+    note = f"{name} is read as {encoding}. If letters look wrong, save it as CSV in UTF-8."
+    return text, [] if encoding.startswith("utf") else [note]
+
+
+def _only_sheet(name: str, content: bytes, index: ImageIndex, expected: Collection[str]) -> Table:
+    sheets = {
+        title: with_header(name, rows, index, expected, delimited=False)
+        for title, rows in workbook_rows(name, content).items()
+    }
+    listing = [title for title, table in sheets.items() if path_columns(table, index)]
+    if len(listing) > 1:
+        raise LabelsiftError(
+            f"Several sheets of {name} list images: {some(listing)}. "
+            "Save the one to use as a file of its own, or hide the others."
+        )
+    return sheets[listing[0]] if listing else next(iter(sheets.values()), Table(name, [], []))
+
+
+def _frame_table(frame: pd.DataFrame) -> Table:
+    name = "the DataFrame"
+    check_size(name, len(frame), frame.size)
+    header = [as_text(column) for column in frame.columns]
+    columns = [column.tolist() for _, column in frame.items()]
+    if not isinstance(frame.index, pd.RangeIndex):  # it may hold the paths
+        for level, title in enumerate(map(as_text, frame.index.names)):
+            if title not in header or not title:
+                header.append(title)
+                columns.append(frame.index.get_level_values(level).tolist())
+    return Table(name, header, columns)

@@ -1,0 +1,75 @@
+"""Finding the header among the rows of a sheet, below any titles."""
+
+from collections.abc import Collection, Sequence
+from itertools import islice
+
+from labelsift.data import kinds
+from labelsift.data.matching import ImageIndex
+from labelsift.data.tables import names
+from labelsift.data.tables.table import Table, as_text, check_size
+from labelsift.errors import LabelsiftError
+
+Rows = Sequence[Sequence[object]]
+ROWS_SEARCHED = 100
+
+
+def with_header(
+    name: str, rows: Rows, index: ImageIndex, expected: Collection[str], *, delimited: bool
+) -> Table:
+    """`expected` are column names that the user has given."""
+    filled = ((number, row) for number, row in enumerate(rows) if any(map(as_text, row)))
+    top = {number: [as_text(c) for c in row] for number, row in islice(filled, ROWS_SEARCHED)}
+    at, start = _locate(top, index, expected)
+    body = [row for row in rows[start:] if row and (at is None or row != rows[at])]
+    if at is None:
+        width = max(map(len, body), default=0)
+        header = [str(number + 1) for number in range(width)]
+    else:
+        header = top[at]
+        if delimited:
+            _refuse_long_rows(name, rows, start, len(header))
+    check_size(name, len(body), len(body) * len(header))
+    columns = [[row[i] if i < len(row) else "" for row in body] for i in range(len(header))]
+    return Table(name, header, columns)
+
+
+def _locate(
+    top: dict[int, list[str]], index: ImageIndex, expected: Collection[str]
+) -> tuple[int | None, int]:
+    """The number of the header row, if there is one, and of the first row of data."""
+    usual = names.PATHS | names.IDS | names.LABELS | {names.plain(name) for name in expected}
+    wide = {number: row for number, row in top.items() if sum(map(bool, row)) > 1}
+    scores: dict[int, int] = {}
+    first = None
+    for number, row in wide.items():
+        score = len({names.plain(cell) for cell in row} & usual)
+        named = any(kinds.suffix(cell) in kinds.IMAGES for cell in row)
+        # A number in a title ("Batch, 7") may look like an id, so ids do not end the search.
+        if named or (score < 2 and any(index.find(cell) for cell in row)):
+            first = number if first is None else first
+            if named or scores:
+                break
+        elif score > 1 or (score and first is None):
+            scores[number] = score
+    if scores:
+        at = max(scores, key=lambda number: (scores[number], number))
+        return at, at + 1
+    above = [number for number in wide if first is None or number < first]
+    if first is None:
+        return (above[0], above[0] + 1) if above else (None, 0)
+    # A row whose image is missing is no header: its label comes again below it.
+    below = {cell for number in wide if number >= first for cell in enumerate(wide[number])}
+    for number in reversed(above):
+        if not any(cell[1] and cell in below for cell in enumerate(wide[number])):
+            return number, number + 1
+    return None, min([first, *above])
+
+
+def _refuse_long_rows(name: str, rows: Rows, start: int, width: int) -> None:
+    for number, row in enumerate(islice(rows, start, None), start + 1):
+        if len(row) > width and any(map(as_text, row[width:])):
+            raise LabelsiftError(
+                f"Row {number} of {name} has {len(row)} cells and the header has {width}: "
+                f"{str(list(row))[:200]}. Put quotation marks around a cell that holds the "
+                "delimiter, or give every column a name."
+            )

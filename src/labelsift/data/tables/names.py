@@ -1,0 +1,25 @@
+"""The usual names of columns, in the form that `plain` gives."""
+
+import re
+
+from labelsift.data.classes import folded
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+PATHS = _words(
+    "path paths file files filename filenames filepath fname image images imagepath imagefile "
+    "imagename imagefilename img imgpath imgfile imgname photo picture relativepath"
+)
+IDS = _words("id imageid imgid photoid fileid name uuid url imageurl")
+LABELS = _words("label labels class classes classname labelname category categoryname target y")
+NEVER_LABELS = (PATHS | IDS) - {"name"} | _words(
+    "index indexlevel0 note notes comment comments date width height size split"
+)
+
+
+def plain(name: str) -> str:
+    """`File name`, `file_name` and `FileName` are one name. pandas calls none `Unnamed: 0`."""
+    return re.sub(r"^unnamed: \d+$|[\W_]", "", folded(name))

@@ -1,0 +1,65 @@
+"""A table whose cells are read as text, whatever type their file gave them."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from labelsift.data.limits import MAX_CELLS, MAX_ROWS
+from labelsift.data.spreadsheet import unguard
+from labelsift.data.store import representable
+from labelsift.errors import LabelsiftError
+
+_LISTS = (list, tuple, np.ndarray)
+
+
+@dataclass
+class Table:
+    name: str  # for messages
+    header: list[str]
+    columns: Sequence[Sequence[object]]
+    notes: list[str] = field(default_factory=list)
+
+    def texts(self, column: int) -> list[str]:
+        cells = self.columns[column]
+        for cell in cells:
+            if isinstance(cell, _LISTS) and len(cell) > 1:
+                raise LabelsiftError(
+                    f"Column '{self.header[column]}' of {self.name} holds lists, such as "
+                    f"{str(cell)[:60]}. An image has one label for each attribute: give each "
+                    "attribute a column of its own."
+                )
+        return [as_text(cell) for cell in cells]
+
+    def sample(self, column: int, size: int = 500) -> list[str]:
+        """Cells from all over the column."""
+        cells = self.columns[column]
+        return [as_text(cell) for cell in cells[:: len(cells) // size + 1]]
+
+
+def as_text(cell: object) -> str:
+    if isinstance(cell, str):
+        if not cell.isascii():
+            cell = representable(cell).encode(errors="replace").decode().strip("\ufeff\u200b ")
+        return unguard(cell.strip())
+    if isinstance(cell, _LISTS):
+        return as_text(cell[0]) if len(cell) == 1 else ""
+    if isinstance(cell, dict):  # an image column of Hugging Face
+        return as_text(cell.get("path"))
+    if cell is None or pd.isna(cell):  # type: ignore[call-overload]
+        return ""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))  # one blank cell makes pandas turn a column of integers into floats
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return as_text(cell.decode(errors="surrogateescape") if isinstance(cell, bytes) else str(cell))
+
+
+def check_size(name: str, rows: int, cells: int) -> None:
+    if rows > MAX_ROWS or cells > MAX_CELLS:
+        raise LabelsiftError(
+            f"{name} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+            "Remove the columns that are not needed, or fit a part of the rows at a time."
+        )

@@ -1,0 +1,53 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+from typing import Any
+
+from labelsift.data.limits import MAX_FILE_BYTES
+from labelsift.data.tables.table import check_size
+from labelsift.errors import LabelsiftError
+
+_PADDED = re.compile("00+")
+
+
+def workbook_rows(name: str, content: bytes) -> dict[str, list[tuple[object, ...]]]:
+    """The rows of each visible sheet."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
+                raise LabelsiftError(
+                    f"{name} unpacks to more than the limit of {MAX_FILE_BYTES >> 20:,} MiB. "
+                    "Save the columns of paths and labels as CSV."
+                )
+        with warnings.catch_warnings(action="ignore"):  # about styles and other things not read
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            return {sheet.title: _rows(name, sheet) for sheet in visible}
+    except LabelsiftError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its parsers raise
+        raise LabelsiftError(
+            f"{name} cannot be read as an Excel workbook ({error}). Save it again as .xlsx or CSV."
+        ) from error
+
+
+def _rows(name: str, sheet: Any) -> list[tuple[object, ...]]:
+    sheet.reset_dimensions()  # some programs declare a wrong size, which would cut rows off
+    rows, cells = [], 0
+    for row in sheet.iter_rows():
+        rows.append(tuple(map(_shown, row)))
+        cells += len(row)
+        check_size(name, len(rows), cells)
+    return rows
+
+
+def _shown(cell: Any) -> object:
+    """The number 7 in the format 000 is 007 to the person who typed it."""
+    if type(cell.value) is int and _PADDED.fullmatch(cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return cell.value
