@@ -1,0 +1,139 @@
+"""From a backbone's name to all that is needed to run it again, here or elsewhere."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from labelsift.errors import LabelsiftError
+from labelsift.models import hub
+from labelsift.models.encoders import Encoder, PixelEncoder, TimmEncoder, TransformersEncoder
+from labelsift.models.preprocessing import Preprocessing
+
+PIXELS_SIZE = 16
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+PILLOW_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by number
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    name: str
+    library: Literal["pixels", "timm", "transformers"]
+    preprocessing: Preprocessing
+    revision: str | None = None  # a hub commit, or a digest of a folder's weights
+    config: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    def file(self, filename: str) -> Path | None:
+        return hub.model_file(self.name, filename, self.revision)
+
+    def build(self, pretrained: bool = True) -> Encoder:
+        size = self.preprocessing.size
+        if self.library == "pixels":
+            return PixelEncoder(size)
+        if pretrained:
+            self.check_weights()
+        kind = TimmEncoder if self.library == "timm" else TransformersEncoder
+        revision = None if self.is_folder else self.revision
+        with hub.explaining_load_errors(self.name):
+            encoder = kind(self.name if pretrained else None, revision, self.config, size)
+        encoder.measure(size)
+        return encoder
+
+    def check_weights(self) -> None:
+        if self.is_folder and hub.weights_digest(Path(self.name)) != self.revision:
+            raise LabelsiftError(
+                f"The backbone weights in {self.name} are gone or have changed since this run "
+                "was fitted. Put them back, or fit again."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "BackboneSpec":
+        steps = stored["preprocessing"]
+        steps = steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])}
+        return cls(**stored | {"preprocessing": Preprocessing(**steps)})
+
+
+def resolve(name: str, image_size: int | None = None) -> BackboneSpec:
+    """`name` is "pixels", a folder, a hub name, or one of timm's architectures."""
+    if name == "pixels":
+        steps = Preprocessing(image_size or PIXELS_SIZE, (0.5,) * 3, (0.5,) * 3, crop_share=None)
+        return BackboneSpec(name, "pixels", steps)
+    is_folder = Path(name).expanduser().is_dir()
+    if is_folder:
+        name = str(Path(name).expanduser().resolve())
+    elif "/" not in name:
+        return _timm_architecture(name, image_size)
+    config_file = hub.model_file(name, "config.json")
+    if config_file is None:
+        raise LabelsiftError(
+            f"The backbone {name!r} has no config.json. Give --backbone a model saved by timm "
+            "or transformers."
+        )
+    with hub.explaining_load_errors(name):
+        revision = hub.weights_digest(Path(name)) if is_folder else config_file.parent.name
+        config = json.loads(config_file.read_bytes())
+        for unused in ("id2label", "label2id", "label_names", "label_descriptions"):
+            config.pop(unused, None)
+        if "architecture" in config:
+            steps = _timm_steps(config.get("pretrained_cfg", config), image_size)
+            return BackboneSpec(name, "timm", steps, revision, config)
+        processor_file = hub.model_file(name, "preprocessor_config.json", revision)
+        if processor_file is None:
+            raise LabelsiftError(
+                f"The backbone {name!r} has no preprocessor_config.json, so its input is unknown. "
+                "Use an image model, and save its image processor beside it."
+            )
+        steps = _transformers_steps(json.loads(processor_file.read_bytes()), image_size)
+    return BackboneSpec(name, "transformers", steps, revision, config)
+
+
+def _timm_architecture(name: str, image_size: int | None) -> BackboneSpec:
+    import timm
+
+    if not timm.is_model(name):
+        raise LabelsiftError(
+            f"Unknown backbone {name!r}. Give a hub name such as facebook/dinov2-small, a folder, "
+            "a timm architecture such as resnet50, or pixels. conv6, conv6-narrow and "
+            "cifar10-full need --mode scratch."
+        )
+    with hub.explaining_load_errors(name):
+        settings = timm.get_pretrained_cfg(name).to_dict()
+    config = {"architecture": name, "pretrained_cfg": settings}
+    return BackboneSpec(name, "timm", _timm_steps(settings, image_size), settings["tag"], config)
+
+
+def _timm_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
+    return Preprocessing(
+        image_size or config["input_size"][-1],
+        tuple(config["mean"]),
+        tuple(config["std"]),
+        None if config.get("crop_mode") == "squash" else min(config.get("crop_pct", 0.875), 1.0),
+        config.get("interpolation", "bicubic"),
+    )
+
+
+def _transformers_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
+    def side(size: int | dict[str, int]) -> int:
+        return size if isinstance(size, int) else size.get("shortest_edge") or size["height"]
+
+    size = side(config.get("size", 224))
+    share = None
+    if config.get("crop_pct"):  # ConvNeXt's processor, which ResNets use too
+        share = config["crop_pct"] if size < 384 else None
+    elif config.get("do_center_crop") and config.get("crop_size"):
+        size, share = side(config["crop_size"]), min(side(config["crop_size"]) / size, 1.0)
+    normalised = config.get("do_normalize", True)
+    return Preprocessing(
+        image_size or size,
+        tuple(config.get("image_mean", IMAGENET_MEAN)) if normalised else (0.0,) * 3,
+        tuple(config.get("image_std", IMAGENET_STD)) if normalised else (1.0,) * 3,
+        share,
+        PILLOW_FILTERS[config.get("resample", 3)],
+    )

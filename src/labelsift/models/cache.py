@@ -1,0 +1,63 @@
+"""Features by image content, and converted models, kept between runs."""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from labelsift.errors import LabelsiftError
+from labelsift.files import replacing
+
+# Raise this whenever decoding, preprocessing or a pass changes what an image's features are.
+FEATURES_VERSION = 1
+
+
+class Cache:
+    """One backbone's entries: zip files, whose checksums show damage, written once and whole.
+
+    So any number of runs can share a cache, with no locks.
+    """
+
+    def __init__(self, *key: object) -> None:
+        root = os.environ.get("LABELSIFT_CACHE") or platformdirs.user_cache_dir("labelsift")
+        text = json.dumps([FEATURES_VERSION, *key], sort_keys=True)
+        self.folder = Path(root).expanduser() / hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    def read(self, name: str, *members: str) -> list[np.ndarray] | None:
+        """None if the entry is missing or damaged; the caller then makes it anew."""
+        path = self.folder / f"{name}.npz"
+        try:
+            with path.open("rb") as file, np.load(file) as entry:
+                return [entry[member] for member in members]
+        except (OSError, zipfile.BadZipFile, ValueError, KeyError, EOFError, RuntimeError):
+            with suppress(OSError):
+                path.unlink()
+            return None
+
+    def write(self, name: str, **members: np.ndarray) -> None:
+        try:
+            with replacing(self.folder / f"{name}.npz") as path, path.open("wb") as file:
+                np.savez(file, **members)  # type: ignore[arg-type]
+        except LabelsiftError as error:
+            raise LabelsiftError(f"{error} LABELSIFT_CACHE moves the cache.") from error
+
+    def find(self, digests: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Yield (positions in the sorted `digests`, features, thumbnails), a shard at a time."""
+        for path in sorted(self.folder.glob("features-*.npz")):
+            if not len(digests) or (entry := self.read(path.stem, "digests")) is None:
+                continue
+            positions = np.searchsorted(digests, entry[0]).clip(max=len(digests) - 1)
+            wanted = digests[positions] == entry[0]
+            if wanted.any() and (rows := self.read(path.stem, "features", "thumbnails")):
+                yield positions[wanted], rows[0][wanted], rows[1][wanted]
+
+    def add(self, digests: np.ndarray, features: np.ndarray, thumbnails: np.ndarray) -> None:
+        name = f"features-{uuid.uuid4().hex}"
+        self.write(name, digests=digests, features=features, thumbnails=thumbnails)

@@ -1,0 +1,128 @@
+"""Models of timm and transformers behind one interface: normalised images in, features out."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from labelsift.errors import LabelsiftError
+
+
+class Encoder(nn.Module):
+    model: nn.Module
+    feature_size: int
+
+    def measure(self, size: int) -> None:
+        """One pass finds the number of features, and whether the model takes this size at all."""
+        try:
+            with torch.no_grad():
+                self.feature_size = self.eval()(torch.zeros(1, 3, size, size)).shape[1]
+        except (RuntimeError, ValueError, AssertionError, TypeError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise LabelsiftError(
+                f"The backbone cannot take images of {size} px ({cause}). "
+                "Give another --image-size, or leave it out."
+            ) from error
+
+    def blocks(self) -> list[nn.Module]:
+        """The layers in order. A normalisation layer counts with the layer before it."""
+        blocks: list[nn.ModuleList] = []
+        for layer in _layers(self.model):
+            if not blocks or any(weight.ndim > 1 for weight in layer.parameters()):
+                blocks.append(nn.ModuleList())
+            blocks[-1].append(layer)
+        return list(blocks)
+
+
+def _layers(module: nn.Module) -> Iterator[nn.Module]:
+    for child in module.children():
+        is_stack = isinstance(child, nn.Sequential | nn.ModuleList)
+        holds_stack = any(
+            isinstance(part, nn.ModuleList) or name in ("layers", "blocks", "stages")
+            for name, part in child.named_children()
+        )
+        if is_stack or holds_stack:
+            yield from _layers(child)
+        elif next(child.parameters(), None) is not None:
+            yield child
+
+
+class PixelEncoder(Encoder):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.model = nn.Flatten()
+        self.feature_size = 3 * size * size
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model(images)
+
+
+class TimmEncoder(Encoder):
+    def __init__(
+        self, name: str | None, revision: str | None, config: dict[str, Any], size: int
+    ) -> None:
+        """With no `name` the weights are random."""
+        import timm
+
+        super().__init__()
+        options: dict[str, Any] = {"num_classes": 0}
+        if config.get("pretrained_cfg", config).get("fixed_input_size"):
+            options["img_size"] = size
+        if name is None or name == config["architecture"]:
+            source, options = config["architecture"], config.get("model_args", {}) | options
+        else:
+            source = f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}@{revision}"
+        self.model = timm.create_model(source, pretrained=name is not None, **options)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model(images)
+
+
+class TransformersEncoder(Encoder):
+    def __init__(
+        self, name: str | None, revision: str | None, config: dict[str, Any], size: int
+    ) -> None:
+        """With no `name` the weights are random."""
+        from transformers import AutoConfig, AutoModel
+
+        super().__init__()
+        settings = AutoConfig.for_model(**config)
+        if hasattr(settings, "mask_ratio"):
+            settings.mask_ratio = 0.0  # a masked autoencoder would hide most patches
+        with _quiet_transformers():
+            if name is None:
+                model = AutoModel.from_config(settings, dtype=torch.float32)
+            else:
+                model = AutoModel.from_pretrained(
+                    name, config=settings, revision=revision, dtype=torch.float32
+                )
+        model = getattr(model, "vision_model", model)  # CLIP and its kin have a text half too
+        if hasattr(getattr(model, "pooler", None), "dense"):
+            model.pooler = None  # classifiers ship without it, so its weights would be random
+        self.model = model
+        resizable = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
+        self.options = {"interpolate_pos_encoding": True} if resizable else {}
+
+    def forward(self, images: Tensor) -> Tensor:
+        output = self.model(pixel_values=images, **self.options)
+        if getattr(output, "pooler_output", None) is not None:
+            return output.pooler_output.flatten(1)
+        hidden = output.last_hidden_state
+        return hidden.mean((2, 3)) if hidden.ndim == 4 else hidden[:, 0]
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Dropping a checkpoint's classifier is meant, so its warning would mislead."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)

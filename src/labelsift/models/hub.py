@@ -1,0 +1,70 @@
+"""A model's files, from a local folder or the Hugging Face hub."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from labelsift.errors import LabelsiftError
+
+WEIGHT_PATTERNS = ("*.safetensors", "*.bin", "*.pth")
+
+
+def model_file(name: str, filename: str, revision: str | None = None) -> Path | None:
+    """The file, or None if the model has none of that name. A cached one needs no network."""
+    if Path(name).is_dir():
+        return path if (path := Path(name, filename)).is_file() else None
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    with explaining_load_errors(name):
+        cached = try_to_load_from_cache(name, filename, revision=revision)
+        if cached is not None:  # anything but a path records that the file does not exist
+            return Path(cached) if isinstance(cached, str) else None
+        try:
+            return Path(hf_hub_download(name, filename, revision=revision))
+        except RemoteEntryNotFoundError:
+            return None
+
+
+def weights_digest(folder: Path) -> str:
+    """Stands in for a hub revision, so that changed weights never meet old features."""
+    files = sorted(path for pattern in WEIGHT_PATTERNS for path in folder.glob(pattern))
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+@contextmanager
+def explaining_load_errors(name: str) -> Iterator[None]:
+    from huggingface_hub.errors import (
+        HFValidationError,
+        LocalEntryNotFoundError,
+        OfflineModeIsEnabled,
+        RepositoryNotFoundError,
+    )
+
+    try:
+        yield
+    except LabelsiftError:
+        raise
+    except (HFValidationError, RepositoryNotFoundError) as error:
+        raise LabelsiftError(
+            f"The backbone {name!r} is neither a folder nor a model that you can read on the "
+            "Hugging Face hub. Check the spelling; for a private model, run `hf auth login`."
+        ) from error
+    except (LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
+        raise LabelsiftError(
+            f"The backbone {name!r} is not on this machine, and the Hugging Face hub cannot be "
+            "reached or does not serve it. Run once with a network; or fetch it elsewhere with "
+            f"`hf download {name} --local-dir FOLDER` and give --backbone FOLDER; or use "
+            "--backbone pixels, which needs no download."
+        ) from error
+    except Exception as error:  # three libraries, each with errors of its own
+        cause = str(error).strip().partition("\n")[0]
+        raise LabelsiftError(
+            f"The backbone {name!r} cannot be loaded: {cause} "
+            "Give --backbone an image model in timm or transformers format."
+        ) from error

@@ -1,0 +1,108 @@
+"""Ways to run a network over pixels, and the choice among them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from labelsift.errors import LabelsiftError
+from labelsift.models.backbones import BackboneSpec
+from labelsift.models.cache import Cache
+from labelsift.models.dinov2 import is_dinov2, lean_dinov2
+from labelsift.models.hardware import has_fast_bfloat16
+from labelsift.models.preprocessing import Normalise
+from labelsift.progress import say
+
+PIXELS_PER_BATCH = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Turns uint8 pixels (n, 3, size, size) into float32 rows."""
+
+    run: Callable[[np.ndarray], np.ndarray]
+    batch_size: int
+    single_threaded: bool  # then each decoding thread runs it too
+
+
+def choose_precision(spec: BackboneSpec, device: torch.device, wanted: str = "auto") -> str:
+    if wanted == "int8" and device.type != "cpu":
+        raise LabelsiftError("int8 runs on the CPU only. Add --device cpu, or drop the precision.")
+    if spec.library == "pixels":
+        return "float32"
+    if wanted != "auto":
+        return wanted
+    if device.type == "cpu" and is_dinov2(spec):
+        return "int8"  # other models lose accuracy in int8 or gain no speed
+    if has_fast_bfloat16(device):
+        return "bfloat16"
+    return "float16" if device.type == "cuda" else "float32"
+
+
+def matching_precision(fitted: str, device: torch.device) -> str:
+    """The format that a run was fitted in where this device has it, else the exact one."""
+    usable = {
+        "int8": device.type == "cpu",
+        "bfloat16": has_fast_bfloat16(device),
+        "float16": device.type == "cuda",
+    }
+    return fitted if usable.get(fitted) else "float32"
+
+
+def frozen_backbone(spec: BackboneSpec) -> nn.Module:
+    """Pixels in, features out."""
+    spec.check_weights()
+    return nn.Sequential(Normalise(spec.preprocessing), lean_dinov2(spec) or spec.build()).eval()
+
+
+def feature_cache(spec: BackboneSpec, precision: str) -> Cache:
+    return Cache(spec.to_json(), precision)
+
+
+def backbone_pass(spec: BackboneSpec, device: torch.device, precision: str) -> Pass:
+    if precision == "int8":
+        return _int8_pass(int8_model(spec))
+    return torch_pass(frozen_backbone(spec), spec.preprocessing.size, device, precision)
+
+
+def torch_pass(module: nn.Module, size: int, device: torch.device, precision: str) -> Pass:
+    module = module.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    dtype = getattr(torch, precision)
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        batch = torch.from_numpy(pixels).to(device, memory_format=torch.channels_last)
+        with torch.no_grad(), torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            return module(batch).float().cpu().numpy()
+
+    return Pass(run, min(max(PIXELS_PER_BATCH[device.type] // size**2, 1), 256), False)
+
+
+def int8_model(spec: BackboneSpec) -> bytes:
+    """An ONNX model for one image at a time, converted on first use."""
+    cache = feature_cache(spec, "int8")
+    if entry := cache.read("model", "onnx"):
+        return entry[0].tobytes()
+    from labelsift.models.onnx_graphs import to_int8, to_onnx
+
+    backbone, size = frozen_backbone(spec), spec.preprocessing.size
+    say(f"Converting {spec.name} to int8 (once for each image size)")
+    example = torch.zeros(1, 3, size, size, dtype=torch.uint8)
+    model = to_int8(to_onnx(backbone, example, "image", ["image_features"])).SerializeToString()
+    cache.write("model", onnx=np.frombuffer(model, np.uint8))
+    return model
+
+
+def _int8_pass(model: bytes) -> Pass:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        # Activations are scaled per call, so in a batch an image would depend on its company.
+        return np.concatenate([session.run(None, {"image": image[None]})[0] for image in pixels])
+
+    return Pass(run, 16, True)
