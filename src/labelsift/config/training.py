@@ -1,31 +1,128 @@
-"""Settings of the training loop and of single methods: the tables of a config file."""
+"""Settings of the training loop and of single methods: the tables of a config file.
 
-from typing import Any
+Lengths of time are shares of the run, so that a schedule scales with the number of epochs.
+"""
 
-from pydantic import ConfigDict
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-# Config files by name: what a user writes goes on top of the preset.
-PRESETS: dict[str, dict[str, Any]] = {}
+Count = Annotated[int, Field(ge=1)]
+Width = Annotated[int, Field(ge=1, le=8192)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Ablation = Literal[
+    "none", "full-weight", "zero-weight", "remove", "new-class", "detect-once", "no-detection"
+]
 
 
 @dataclass(frozen=True, config=STRICT)
 class TrainingSettings:
-    """[training]"""
+    """[training]; what is None depends on the mode."""
+
+    optimizer: Literal["sgd", "adamw"] | None = None
+    learning_rate: Positive | None = None
+    weight_decay: NotNegative | None = None
+    batch_size: Annotated[int, Field(ge=2, le=8192)] = 128
+    rate_drops: tuple[Share, ...] | None = None
+    augmentation: Literal["shift", "imagenet"] = "shift"
+    trainable_blocks: Count | Literal["all"] = 2
+    widths: tuple[Width, Width, Width] | None = None
+    feature_size: Width = 256
 
 
 @dataclass(frozen=True, config=STRICT)
 class IterativeSettings:
     """[iterative]"""
 
+    warm_up: Share = 0.125
+    interval: Share = 0.125
+    neighbours: Share = 0.5
+    flag: Annotated[float, Field(gt=0, lt=1)] | Literal["estimated", "threshold"] = "estimated"
+    contrastive_weight: NotNegative = 1.0
+    margin: Annotated[float, Field(gt=0, le=2)] = 1.0
+    squared_hinge: bool = False
+    hardest_pairs: Share = 0.5
+    ablation: Ablation = "none"
+
 
 @dataclass(frozen=True, config=STRICT)
 class A2NLSettings:
     """[a2nl]"""
 
+    units: Annotated[int, Field(ge=1, le=16)] = 3
+    warm_up: Share = 0.17
+    unit_length: Share = 0.08
+    unit_decay: NotNegative = 1.0
+    unit_decay_growth: Annotated[float, Field(ge=1, le=10)] = 2.0
+    rounds: Annotated[int, Field(ge=0)] = 4
+    round_length: Share = 0.125
+    alpha: Share = 0.8
+    held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+
 
 @dataclass(frozen=True, config=STRICT)
 class AutoSettings:
-    """[auto]"""
+    """[auto]; for the modes that train a network."""
+
+    warm_up: Share = 0.17
+    interval: Share = 0.17
+    push_weight: NotNegative = 1.0
+
+
+_WANG_METHOD = {"warm_up": 0.02, "interval": 0.1, "flag": "threshold", "contrastive_weight": 1.0}
+_WANG_SGD = {"optimizer": "sgd", "learning_rate": 0.01, "weight_decay": 1e-4, "batch_size": 128}
+
+
+def _wang_imagenet(backbone: str) -> dict[str, Any]:
+    return {
+        "method": "iterative",
+        "mode": "scratch",
+        "backbone": backbone,
+        "image_size": 224,
+        "epochs": 100,
+        "training": {**_WANG_SGD, "rate_drops": [0.3, 0.6, 0.8], "augmentation": "imagenet"},
+        "iterative": _WANG_METHOD,
+    }
+
+
+def _a2nl(units: int, base_epochs: int) -> dict[str, Any]:
+    epochs = 140  # Caffe's schedule for this network; the paper names no total
+    return {
+        "method": "a2nl",
+        "mode": "scratch",
+        "backbone": "cifar10-full",
+        "epochs": epochs,
+        "augment": False,
+        "training": {"batch_size": 100, "rate_drops": [120 / epochs, 130 / epochs]},
+        "a2nl": {
+            "units": units,
+            "warm_up": base_epochs / epochs,
+            "unit_length": 10 / epochs,
+            "rounds": 4,
+            "round_length": 15 / epochs,
+            "held_out": 0.0,
+        },
+    }
+
+
+# Config files by name: what a user writes goes on top of the preset.
+PRESETS: dict[str, dict[str, Any]] = {
+    "iterative-cifar10": {
+        "method": "iterative",
+        "mode": "scratch",
+        "backbone": "conv6",
+        "epochs": 100,
+        "augment": False,
+        "training": {**_WANG_SGD, "rate_drops": [0.4, 0.8]},
+        "iterative": _WANG_METHOD,
+    },
+    "iterative-resnet50": _wang_imagenet("resnet50"),
+    "iterative-inception-v3": _wang_imagenet("inception_v3"),
+    "a2nl-cifar10": _a2nl(units=5, base_epochs=30),
+    "a2nl-svhn": _a2nl(units=4, base_epochs=20),
+}

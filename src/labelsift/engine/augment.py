@@ -1,0 +1,44 @@
+"""Augmentations. Each takes its randomness as numbers in [0, 1), so that it can be repeated."""
+
+import math
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from labelsift.models.preprocessing import Preprocessing
+
+DRAWS = 5  # numbers per image
+SMALLEST_AREA = 0.08
+
+
+def shift_and_flip(pixels: Tensor, draws: Tensor) -> Tensor:
+    """Move each image of a batch by up to an eighth of its side, and mirror half of them."""
+    side = pixels.shape[-1]
+    reach = max(1, side // 8)
+    top, left = (draws[:, :2] * (2 * reach + 1)).long().T
+    padded = functional.pad(pixels, (reach,) * 4, mode="reflect")
+    windows = padded.unfold(2, side, 1).unfold(3, side, 1)
+    moved = windows[torch.arange(len(pixels), device=pixels.device), :, top, left]
+    return torch.where(draws[:, 2, None, None, None] < 0.5, moved.flip(3), moved)
+
+
+def imagenet_crop(
+    image: Image.Image, preprocessing: Preprocessing, draws: list[float]
+) -> np.ndarray:
+    """8 to 100% of the picture, at an aspect ratio of 3:4 to 4:3, mirrored half of the time."""
+    across, down, mirror, scale, aspect = draws
+    area = image.width * image.height * (SMALLEST_AREA + (1 - SMALLEST_AREA) * scale)
+    ratio = (4 / 3) ** (2 * aspect - 1)
+    width = min(math.ceil(math.sqrt(area * ratio)), image.width)
+    height = min(math.ceil(math.sqrt(area / ratio)), image.height)
+    left, top = int(across * (image.width - width + 1)), int(down * (image.height - height + 1))
+    crop = image.resize(
+        (preprocessing.size, preprocessing.size),
+        Image.Resampling[preprocessing.resample.upper()],
+        (left, top, left + width, top + height),
+    )
+    pixels = np.array(crop).transpose(2, 0, 1)
+    return pixels[:, :, ::-1] if mirror < 0.5 else pixels

@@ -1,0 +1,94 @@
+"""Several processes under torchrun. With one process, everything here does nothing."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+PATIENCE = timedelta(hours=6)  # the others wait while rank 0 reads or writes a large run
+T = TypeVar("T")
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    """Join the other processes, if torchrun started some and the caller has not joined yet."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ or _joined():
+        yield
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def _joined() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+def rank() -> int:
+    return dist.get_rank() if _joined() else 0
+
+
+def world_size() -> int:
+    return dist.get_world_size() if _joined() else 1
+
+
+def barrier() -> None:
+    if world_size() > 1:
+        dist.barrier()
+
+
+def broadcast_object(value: T) -> T:
+    """Rank 0's `value`, on every rank."""
+    box = [value]
+    if world_size() > 1:
+        dist.broadcast_object_list(box)
+    return box[0]
+
+
+def broadcast_tensors(tensors: Iterable[Tensor]) -> None:
+    """Overwrite `tensors` with those of rank 0."""
+    if world_size() > 1:
+        for tensor in tensors:
+            shared = tensor.contiguous()
+            dist.broadcast(shared, 0)
+            tensor.copy_(shared)
+
+
+def shard(rows: Tensor) -> Tensor:
+    """This rank's part of a batch."""
+    return rows.tensor_split(world_size())[rank()] if _is_split(len(rows)) else rows
+
+
+def gather(part: Tensor, total: int) -> Tensor:
+    """Undo `shard` on what was computed from a batch of `total` rows, keeping gradients."""
+    return _Gather.apply(part, total) if _is_split(total) else part
+
+
+def _is_split(total: int) -> bool:
+    # Batch norm needs two rows, so every rank computes the whole of a tiny batch.
+    return world_size() > 1 and total >= 2 * world_size()
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, part: Tensor, total: int) -> Tensor:
+        sizes = [len(rows) for rows in torch.arange(total).tensor_split(world_size())]
+        padded = part.new_zeros(sizes[0], *part.shape[1:])
+        padded[: len(part)] = part
+        parts = [torch.empty_like(padded) for _ in sizes]
+        dist.all_gather(parts, padded)
+        return torch.cat([rows[:size] for rows, size in zip(parts, sizes, strict=True)])
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        # Every rank has the same loss. The parts must add up, and DDP will average them.
+        return shard(gradients[0]) * world_size(), None

@@ -1,0 +1,100 @@
+"""Batches of pixels: from memory when the set is small, else decoded ahead by worker threads."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labelsift.data.decode import decode
+from labelsift.data.store import ImageStore
+from labelsift.engine.augment import imagenet_crop, shift_and_flip
+from labelsift.errors import LabelsiftError
+from labelsift.models.preprocessing import Preprocessing
+from labelsift.progress import track
+
+MEMORY_LIMIT = 2**30  # bytes of pixels
+BATCHES_AHEAD = 2
+WORKERS = min(8, os.cpu_count() or 1)  # Pillow releases the GIL while it decodes and resizes
+
+
+class TrainingImages:
+    def __init__(
+        self,
+        store: ImageStore,
+        paths: Sequence[str],
+        preprocessing: Preprocessing,
+        memory_limit: int = MEMORY_LIMIT,
+    ) -> None:
+        self._store, self._paths, self._preprocessing = store, list(paths), preprocessing
+        self._fits = len(self._paths) * 3 * preprocessing.size**2 <= memory_limit
+        self._held: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def batches(
+        self,
+        batches: Sequence[Tensor],
+        device: torch.device,
+        augmentation: str | None = None,
+        draws: Tensor | None = None,
+    ) -> Iterator[Tensor]:
+        """uint8 pixels for each tensor of rows. `draws` has the randomness of every row."""
+        crops = draws if augmentation == "imagenet" else None
+        if self._fits and crops is None:
+            held = self._in_memory(device)
+            source = (held[rows] for rows in batches)
+        else:
+            source = (pixels.to(device) for pixels in self._stream(batches, crops))
+        for rows, pixels in zip(batches, source, strict=True):
+            if augmentation == "shift" and draws is not None:
+                pixels = shift_and_flip(pixels, draws[rows].to(device))
+            yield pixels.contiguous(memory_format=torch.channels_last)
+
+    def _in_memory(self, device: torch.device) -> Tensor:
+        if self._held is None:
+            side = self._preprocessing.size
+            held = torch.empty(len(self), side, side, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
+            batches = torch.arange(len(self)).split(64)
+            with track("Loading images", len(self)) as advance:
+                for rows, pixels in zip(batches, self._stream(batches, None), strict=True):
+                    held[rows] = pixels
+                    advance(len(rows))
+            self._held = held
+        self._held = self._held.to(device)
+        return self._held
+
+    def _stream(self, batches: Sequence[Tensor], crops: Tensor | None) -> Iterator[Tensor]:
+        pending: deque[list[Future[np.ndarray]]] = deque()
+
+        def oldest() -> Tensor:
+            return torch.from_numpy(np.stack([image.result() for image in pending.popleft()]))
+
+        pool = ThreadPoolExecutor(WORKERS)
+        try:
+            for rows in batches:
+                pending.append([pool.submit(self._load, row, crops) for row in rows.tolist()])
+                if len(pending) > BATCHES_AHEAD:
+                    yield oldest()
+            while pending:
+                yield oldest()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _load(self, row: int, crops: Tensor | None) -> np.ndarray:
+        path, preprocessing = self._paths[row], self._preprocessing
+        # A crop may be a quarter of the side.
+        needed = preprocessing.shorter_side if crops is None else 4 * preprocessing.size
+        try:
+            image = decode(self._store.read(path), needed)
+        except (OSError, LabelsiftError) as error:
+            raise LabelsiftError(
+                f"{path} can no longer be read ({error}). Put it back and run the same command."
+            ) from error
+        if crops is None:
+            return preprocessing.pixels(image)
+        return imagenet_crop(image, preprocessing, crops[row].tolist())

@@ -1,0 +1,64 @@
+"""The network and its methods as one module: what is optimised, saved and distributed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from labelsift.engine.distributed import gather
+from labelsift.engine.method import Method
+from labelsift.engine.plan import Plan
+from labelsift.models.network import Network
+
+MOMENTUM = 0.9
+
+
+class Learner(nn.Module):
+    def __init__(self, network: Network, methods: Sequence[Method], plan: Plan) -> None:
+        super().__init__()
+        self.network, self.plan = network, plan
+        self.methods = list(methods)
+        self.method_modules = nn.ModuleList(methods)
+
+    def embed(self, part: Tensor, total: int) -> Tensor:
+        """Features of a whole batch of `total` rows, from this process's `part` of it."""
+        dtype = self.plan.dtype
+        with torch.autocast(part.device.type, dtype, enabled=dtype != torch.float32):
+            features = self.network.body(part)
+        return gather(features.float(), total)
+
+    def forward(self, part: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """For each attribute, the loss and the number of labels that the network agrees with.
+
+        Every process computes these on the whole batch, so no method knows of distribution.
+        """
+        features = self.embed(part, len(indices))
+        losses, hits = [], []
+        for method, head in zip(self.methods, self.network.heads, strict=True):
+            logits, labels = head(features), method.labels[indices]
+            losses.append(method.loss(features, logits, labels, indices))
+            hits.append((logits.argmax(1) == labels).sum())
+        return torch.stack(losses), torch.stack(hits)
+
+    def make_optimizer(self) -> torch.optim.Optimizer:
+        """Each group keeps its highest learning rate as "peak"."""
+        plan, multipliers = self.plan, self.network.multipliers()
+        alike: dict[tuple[float, float], list[Tensor]] = {}
+        for parameter in self.network.parameters():
+            if parameter.requires_grad:
+                alike.setdefault(multipliers.get(parameter, (1, 1)), []).append(parameter)
+        groups: list[dict[str, Any]] = [
+            {
+                "params": some,
+                "lr": plan.learning_rate * rate,
+                "weight_decay": plan.weight_decay * decay,
+            }
+            for (rate, decay), some in alike.items()
+        ]
+        groups += [group for m in self.methods for group in m.param_groups() if group["params"]]
+        for group in groups:
+            group["peak"] = group.get("lr", plan.learning_rate)
+        if plan.optimizer == "sgd":
+            return torch.optim.SGD(groups, momentum=MOMENTUM, weight_decay=plan.weight_decay)
+        return torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)

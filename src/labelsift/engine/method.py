@@ -1,0 +1,88 @@
+"""What the engine asks of a method, and what it shows it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelsift.audit.records import NO_LABEL, Labels, Verdicts
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The network between two epochs, without augmentation or gradients."""
+
+    epoch: int  # how many are done
+    features: Callable[[], Tensor]  # of all rows; computed once, when first asked for
+    features_of: Callable[[Tensor], Tensor]  # of some rows
+    head: nn.Module  # features to this attribute's logits
+
+
+class Method(nn.Module):
+    """One attribute's way of learning from its labels.
+
+    Whatever changes during a run belongs in a buffer or a parameter: those are what a checkpoint
+    holds, and what is kept equal between processes.
+    """
+
+    labels: Tensor  # trusted where known, else given; NO_LABEL for unlabelled rows and outsiders
+    weights: Tensor  # 0 without a label; else 1, or what makes the classes weigh the same
+    trusted: Tensor
+    known_outsiders: Tensor
+
+    def __init__(self, labels: Labels, balance: bool) -> None:
+        super().__init__()
+        self.n_classes = labels.n_classes
+        trusted = labels.trusted != NO_LABEL
+        outsiders = labels.trusted == labels.n_classes
+        best = np.where(outsiders, NO_LABEL, np.where(trusted, labels.trusted, labels.given))
+        labelled = best != NO_LABEL
+        weights = labelled.astype(np.float32)
+        if balance:
+            counts = np.bincount(best[labelled])
+            weights[labelled] = labelled.sum() / np.count_nonzero(counts) / counts[best[labelled]]
+        self.constant("labels", best.astype(np.int64))
+        self.constant("weights", weights)
+        self.constant("trusted", trusted)
+        self.constant("known_outsiders", outsiders)
+
+    def constant(self, name: str, values: np.ndarray) -> None:
+        """A tensor that follows the module to its device but is left out of checkpoints."""
+        self.register_buffer(name, torch.from_numpy(values), persistent=False)
+
+    def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        """The loss of a whole batch, whose rows in the data set are `indices`."""
+        raise NotImplementedError
+
+    def param_groups(self) -> list[dict[str, Any]]:
+        """Optimiser groups for the method's own parameters."""
+        return [{"params": list(self.parameters())}]
+
+    def sampler(self, rows: Tensor, batch_size: int, generator: torch.Generator) -> list[Tensor]:
+        """One epoch's batches. The first attribute's method decides for all."""
+        shuffled = rows[torch.randperm(len(rows), generator=generator)]
+        # Even sizes: a last batch of one would break batch norm.
+        count = min(-(-len(rows) // batch_size), len(rows) // 2)
+        return list(shuffled.tensor_split(max(count, 1)))
+
+    def before_training(self, snapshot: Snapshot) -> None:
+        """Called once, and not again when a run resumes."""
+
+    def after_step(self) -> None:
+        """Called after each step of the optimiser."""
+
+    def after_epoch(self, snapshot: Snapshot) -> Figures:
+        """Detect, add a unit, start a round. What is returned goes into the history."""
+        return {}
+
+    def verdicts(self, snapshot: Snapshot) -> Verdicts | None:
+        """None if the method has no detector of its own."""
+        return None
+
+    def noise_units(self) -> np.ndarray | None:
+        return None

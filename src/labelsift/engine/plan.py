@@ -1,0 +1,82 @@
+"""Settings with every default of the mode filled in."""
+
+from dataclasses import dataclass
+
+import torch
+
+from labelsift.config import Settings
+from labelsift.errors import LabelsiftError
+from labelsift.models import cifar10_full
+from labelsift.models.hardware import has_fast_bfloat16
+
+# epochs, optimiser
+MODES = {"frozen": (20, "adamw"), "finetune": (10, "adamw"), "scratch": (60, "sgd")}
+# learning rate, weight decay
+RATES = {
+    ("frozen", "adamw"): (1e-3, 0.05),
+    ("frozen", "sgd"): (0.02, 5e-4),
+    ("finetune", "adamw"): (5e-4, 0.05),
+    ("finetune", "sgd"): (0.005, 1e-4),
+    ("scratch", "adamw"): (2e-3, 0.05),
+    ("scratch", "sgd"): (0.1, 5e-4),
+}
+CAFFE_RATES = (1e-3, 0.004)  # cifar10-full has no batch norm, and diverges at the usual rate
+RISE = 0.1  # share of the run in which the learning rate climbs
+FEWEST_STEPS = 8  # per epoch; a small set gets smaller batches, or it would hardly be learned
+SMALLEST_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    epochs: int
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+    rate_drops: tuple[float, ...] | None
+    batch_size: int
+    augmentation: str | None
+    dtype: torch.dtype
+    seed: int
+
+    def rate_factor(self, done: float) -> float:
+        """What the learning rate is multiplied by when the share `done` of the run is over."""
+        if self.rate_drops is not None:
+            return 0.1 ** sum(done >= drop for drop in self.rate_drops)
+        return min(done / RISE, (1 - done) / (1 - RISE))
+
+    def length(self, share: float) -> int:
+        """A share of the run in whole epochs."""
+        return max(1, round(share * self.epochs))
+
+
+def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
+    training = settings.training
+    epochs, optimizer = MODES[settings.mode]
+    optimizer = training.optimizer or optimizer
+    rate, decay = RATES[settings.mode, optimizer]
+    if settings.backbone == cifar10_full.NAME:
+        rate, decay = CAFFE_RATES
+    augmented = settings.augment and settings.mode != "frozen"
+    return Plan(
+        epochs=settings.epochs or epochs,
+        optimizer=optimizer,
+        learning_rate=training.learning_rate or rate,
+        weight_decay=decay if training.weight_decay is None else training.weight_decay,
+        rate_drops=training.rate_drops,
+        batch_size=min(training.batch_size, max(SMALLEST_BATCH, n_rows // FEWEST_STEPS)),
+        augmentation=training.augmentation if augmented else None,
+        dtype=_dtype(settings, device),
+        seed=settings.seed,
+    )
+
+
+def _dtype(settings: Settings, device: torch.device) -> torch.dtype:
+    if settings.mode == "frozen":
+        return torch.float32  # there the setting is for the backbone; a neck is too small to gain
+    if settings.precision == "int8":
+        raise LabelsiftError("A network cannot be trained in int8. Leave the precision at auto.")
+    if settings.precision != "auto":
+        return getattr(torch, settings.precision)
+    if has_fast_bfloat16(device):
+        return torch.bfloat16
+    return torch.float16 if device.type == "cuda" else torch.float32

@@ -1,0 +1,125 @@
+"""Attention-Aware Noisy Label Learning: noise units, then recursive rounds."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labelsift.audit.records import Labels, Verdicts
+from labelsift.config.training import A2NLSettings
+from labelsift.engine.method import Figures, Method, Snapshot
+from labelsift.engine.plan import Plan
+from labelsift.errors import LabelsiftError
+from labelsift.methods.class_centres import BLOCK, judge
+from labelsift.methods.held_out import held_out_rows
+from labelsift.ops.losses import reweighted_softmax_loss
+from labelsift.ops.noise_units import NoiseUnits, recursive_targets
+
+MOST_CLASSES = 2000  # a unit is classes by classes
+MOST_TARGETS = 250_000_000  # images times classes
+UNIT_RATES = {"sgd": 0.1, "adamw": 0.01}  # the network's own rate may be far too low for a unit
+
+
+class A2NL(Method):
+    """Runs in stages: the base network, one stage for each added unit, one for each round."""
+
+    held_out: Tensor
+    targets: Tensor
+    round: Tensor
+    stage_start: Tensor  # the epoch after which this stage began
+    last_score: Tensor  # held-out accuracy an epoch ago
+    stage_score: Tensor  # and when this stage began
+    settled: Tensor  # no further stage will come
+
+    def __init__(self, labels: Labels, balance: bool, settings: A2NLSettings, plan: Plan) -> None:
+        super().__init__(labels, balance)
+        count, classes = len(labels.given), labels.n_classes
+        if classes > MOST_CLASSES or count * classes > MOST_TARGETS:
+            raise LabelsiftError(
+                f"a2nl takes up to {MOST_CLASSES:,} classes and {MOST_TARGETS:,} images times "
+                f"classes; here are {count:,} images in {classes:,} classes. Use --method auto."
+            )
+        self.settings, self.plan = settings, plan
+        self.units = NoiseUnits(classes, settings.units)
+        held = held_out_rows(labels.groups, self.labels.numpy(), settings.held_out, plan.seed)
+        self.constant("held_out", held & ~self.trusted.numpy())
+        self.register_buffer("targets", torch.zeros(count, classes))
+        self.register_buffer("round", torch.tensor(0))
+        self.register_buffer("stage_start", torch.tensor(0))
+        self.register_buffer("last_score", torch.tensor(-1.0))
+        self.register_buffer("stage_score", torch.tensor(-1.0))
+        self.register_buffer("settled", torch.tensor(False))
+
+    def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        weights = self.weights[indices] * (self.settled | ~self.held_out[indices])
+        if self.units.active == 1 and not self.round:
+            return reweighted_softmax_loss(logits, labels, weights)
+        trusted = self.trusted[indices]
+        targets = self.targets[indices] if self.round else None
+        noisy = self.units.loss(logits, labels.clamp_min(0), targets)
+        return (
+            (noisy * weights * ~trusted).mean()
+            + reweighted_softmax_loss(logits, labels, weights * trusted)
+            + self.units.penalty(self.settings.unit_decay, self.settings.unit_decay_growth)
+        )
+
+    def param_groups(self) -> list[dict[str, Any]]:
+        rate = UNIT_RATES[self.plan.optimizer]
+        return [{"params": [self.units.learned], "lr": rate, "weight_decay": 0.0}]
+
+    def after_step(self) -> None:
+        self.units.project()
+
+    def after_epoch(self, snapshot: Snapshot) -> Figures:
+        figures: Figures = {"units": int(self.units.active), "round": int(self.round)}
+        score = None
+        if not self.settled and self.held_out.any():
+            rows = self.held_out.nonzero().flatten()
+            predicted = snapshot.head(snapshot.features_of(rows)).argmax(1)
+            right = (predicted == self.labels[rows]) * self.weights[rows]
+            figures["held_out_accuracy"] = score = float(right.sum() / self.weights[rows].sum())
+        if not self.settled and snapshot.epoch < self.plan.epochs:
+            self._advance(snapshot, score)
+        return figures
+
+    def _advance(self, snapshot: Snapshot, score: float | None) -> None:
+        """End this stage if its time is up, or sooner if progress has stalled."""
+        settings = self.settings
+        share = settings.warm_up if self.units.active == 1 else settings.unit_length
+        length = self.plan.length(settings.round_length if self.round else share)
+        stalled = not self.round and score is not None and score <= self.last_score
+        if score is not None:
+            self.last_score.fill_(score)
+        if snapshot.epoch - self.stage_start < length and not stalled:
+            return
+        harmful = bool(self.round) and score is not None and score < self.stage_score - 0.02
+        if self.units.active < settings.units:
+            self.units.add_unit()
+        elif self.round < settings.rounds and not harmful:
+            self._start_round(snapshot)
+        else:
+            self.settled.fill_(True)
+        self.stage_start.fill_(snapshot.epoch)
+        self.stage_score.copy_(self.last_score)
+
+    def _start_round(self, snapshot: Snapshot) -> None:
+        self.round += 1
+        weight = self.settings.alpha ** int(self.round)
+        blocks = (
+            t.split(BLOCK) for t in (snapshot.features(), self.labels.clamp_min(0), self.targets)
+        )
+        for features, labels, targets in zip(*blocks, strict=True):
+            outputs = self.units(snapshot.head(features), labels)
+            targets.copy_(recursive_targets(outputs, labels, weight))
+
+    def verdicts(self, snapshot: Snapshot) -> Verdicts:
+        """A label is noisy where the base network prefers another class."""
+        chances = snapshot.head(snapshot.features()).softmax(1)
+        labels = self.labels.clamp_min(0)[:, None]
+        own, rival = chances.gather(1, labels)[:, 0], chances.scatter(1, labels, 0).amax(1)
+        noisiness = rival / (own + rival) * (self.labels >= 0)
+        return judge(snapshot, self.labels, noisiness, self.n_classes)
+
+    def noise_units(self) -> np.ndarray:
+        return self.units.matrices().detach().cpu().numpy()

@@ -1,0 +1,56 @@
+"""Which class an image resembles, for detectors that only tell clean from noisy."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from labelsift.audit.records import Verdicts
+from labelsift.engine.method import Snapshot
+
+BLOCK = 4096  # rows; a table of all rows by all classes may not fit in memory
+FRINGE = 0.05  # share of a class's own members that count as not fitting it
+
+
+class ClassCentres:
+    """The mean direction of the `believed` members of each class, from unit-length embeddings."""
+
+    def __init__(self, embeddings: Tensor, labels: Tensor, believed: Tensor, n_classes: int):
+        self.embeddings, self.labels, self.n_classes = embeddings, labels, n_classes
+        self.believed = believed & (labels >= 0)
+        sums = embeddings.new_zeros(n_classes, embeddings.shape[1])
+        sums.index_add_(0, labels[self.believed], embeddings[self.believed])
+        self.centres = functional.normalize(sums)
+
+    def nearest(self) -> tuple[Tensor, Tensor]:
+        """For each row, its highest similarity to a centre, and the class of that centre."""
+        best = [(block @ self.centres.T).max(1) for block in self.embeddings.split(BLOCK)]
+        return torch.cat([b.values for b in best]), torch.cat([b.indices for b in best])
+
+    def stray_shares(self) -> Tensor:
+        """The share of each class that lies nearer to the centre of another."""
+        labelled = self.labels >= 0
+        strays = self.labels[labelled & (self.nearest()[1] != self.labels)]
+        sizes = self.labels[labelled].bincount(minlength=self.n_classes)
+        return strays.bincount(minlength=self.n_classes) / sizes.clamp_min(1)
+
+    def fit_another_class(self) -> Tensor:
+        """Whether each row lies as near to another class as believed members do to their own."""
+        similarity, nearest = self.nearest()
+        ranked = similarity[self.believed].sort().values
+        return (nearest != self.labels) & (similarity >= ranked[int(FRINGE * len(ranked))])
+
+
+def judge(snapshot: Snapshot, labels: Tensor, noisiness: Tensor, n_classes: int) -> Verdicts:
+    """A noisy image is mislabeled where it fits another class, else out of set."""
+    features = snapshot.features()
+    flagged = noisiness > 0.5
+    centres = ClassCentres(functional.normalize(features), labels, ~flagged, n_classes)
+    fits = centres.fit_another_class() if centres.believed.any() else torch.zeros_like(flagged)
+    suggested = []
+    for rows in torch.arange(len(labels), device=labels.device).split(BLOCK):
+        logits = snapshot.head(features[rows])
+        own = labels[rows, None] == torch.arange(n_classes, device=labels.device)
+        excluded = own & (flagged & fits)[rows, None]
+        suggested.append(logits.masked_fill(excluded, -torch.inf).argmax(1))
+    chances = torch.stack([1 - noisiness, noisiness * fits, noisiness * ~fits], 1)
+    return Verdicts(chances.cpu().numpy(), torch.cat(suggested).cpu().numpy())

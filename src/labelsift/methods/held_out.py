@@ -1,0 +1,21 @@
+"""Given labels set aside to tell whether training still helps."""
+
+import numpy as np
+
+MOST_ROWS = 2000
+FEWEST_ROWS = 100  # fewer say nothing, and a set so small has none to spare
+
+
+def held_out_rows(groups: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A mask of whole groups. It takes at most half of a class, and may be empty."""
+    names, group_of = np.unique(groups, return_inverse=True)
+    labelled = labels >= 0
+    sizes = np.bincount(group_of[labelled], minlength=len(names))
+    wanted = min(MOST_ROWS, share * labelled.sum())
+    order = np.random.default_rng(seed).permutation(len(names))
+    order = order[sizes[order] <= wanted]
+    held = np.isin(group_of, order[sizes[order].cumsum() <= wanted]) & labelled
+    counts = np.bincount(labels[labelled])
+    starved = np.flatnonzero(2 * np.bincount(labels[held], minlength=len(counts)) > counts)
+    held &= ~np.isin(group_of, group_of[held & np.isin(labels, starved)])
+    return held if held.sum() >= FEWEST_ROWS else np.zeros_like(held)

@@ -1,0 +1,88 @@
+"""Wang et al. 2018, "Iterative Learning with Open-set Noisy Labels"."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labelsift.audit.records import Labels, Verdicts
+from labelsift.config.training import IterativeSettings
+from labelsift.engine.method import Figures, Method, Snapshot
+from labelsift.engine.plan import Plan
+from labelsift.methods.class_centres import ClassCentres, judge
+from labelsift.ops.lof import PcLOF
+from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
+
+LARGEST_SHARE = 0.5  # LOF takes the bulk of a class for normal
+
+
+class Iterative(Method):
+    noisiness: Tensor  # pcLOF at the latest detection
+    detections: Tensor
+
+    def __init__(
+        self, labels: Labels, balance: bool, settings: IterativeSettings, plan: Plan, features: int
+    ) -> None:
+        super().__init__(labels, balance)
+        self.settings = settings
+        first = min(plan.length(settings.warm_up), plan.epochs)
+        schedule = range(first, plan.epochs + 1, plan.length(settings.interval))
+        self.schedule = {"no-detection": schedule[:0], "detect-once": schedule[:1]}.get(
+            settings.ablation, schedule
+        )
+        self.pclof = PcLOF(len(labels.given), settings.neighbours)
+        self.register_buffer("noisiness", self.known_outsiders.float())
+        self.register_buffer("detections", torch.tensor(0))
+        if settings.ablation == "new-class":
+            self.unknown_weight = nn.Parameter(torch.zeros(1, features))
+            self.unknown_bias = nn.Parameter(torch.zeros(1))
+
+    @property
+    def flagged(self) -> Tensor:
+        return self.noisiness > 0.5
+
+    def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        """Equation 1, or what an ablation of table 4 leaves of it."""
+        settings, weights = self.settings, self.weights[indices]
+        noisiness = self.noisiness[indices]
+        noisy = noisiness > 0.5
+        if settings.ablation == "new-class":
+            unknown = functional.linear(features, self.unknown_weight, self.unknown_bias)
+            labels = labels.masked_fill(noisy, self.n_classes)
+            return reweighted_softmax_loss(torch.cat([logits, unknown], 1), labels, weights)
+        if settings.ablation in ("zero-weight", "remove"):
+            weights = weights * ~noisy
+        elif settings.ablation != "full-weight":
+            weights = weights * torch.where(noisy, 1 - noisiness, 1)
+        loss = reweighted_softmax_loss(logits, labels, weights)
+        if settings.ablation == "remove":
+            return loss
+        # Until a detection has been made, the hardest pairs are the noise itself.
+        hardest = settings.hardest_pairs if self.detections else 1.0
+        embeddings = functional.normalize(features)
+        return loss + settings.contrastive_weight * contrastive_loss(
+            embeddings, labels, noisy, settings.margin, settings.squared_hinge, hardest
+        )
+
+    def after_epoch(self, snapshot: Snapshot) -> Figures:
+        if snapshot.epoch in self.schedule:
+            self._detect(functional.normalize(snapshot.features()))
+        return {"flagged": int(self.flagged.sum())}
+
+    def _detect(self, embeddings: Tensor) -> None:
+        noisiness = self.pclof(embeddings, self.labels, self._shares(embeddings))
+        self.noisiness.copy_(torch.where(self.trusted, self.known_outsiders, noisiness))
+        self.detections += 1
+
+    def _shares(self, embeddings: Tensor) -> Tensor | None:
+        """How much of each class to flag; None leaves it to the paper's threshold."""
+        if self.settings.flag == "threshold":
+            return None
+        if self.settings.flag != "estimated":
+            return torch.full((self.n_classes,), self.settings.flag)
+        centres = ClassCentres(embeddings, self.labels, ~self.flagged, self.n_classes)
+        return centres.stray_shares().clamp(max=LARGEST_SHARE)
+
+    def verdicts(self, snapshot: Snapshot) -> Verdicts | None:
+        if not self.detections:
+            return None
+        return judge(snapshot, self.labels, self.noisiness, self.n_classes)

@@ -1,0 +1,135 @@
+"""A body that yields features, and one linear head for each attribute."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from labelsift.config import Settings
+from labelsift.errors import LabelsiftError
+from labelsift.models import cifar10_full
+from labelsift.models.conv6 import WIDTHS, conv6
+from labelsift.models.preprocessing import Normalise, Preprocessing
+from labelsift.models.standardise import Standardise
+
+SCRATCH_NETWORKS = (*WIDTHS, cifar10_full.NAME)
+NEW_HEAD_RATE = 10.0  # on a pretrained body, the heads have much further to go
+
+
+class Network(nn.Module):
+    def __init__(self, architecture: dict[str, Any], pretrained: bool) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.body, self.feature_size, self.preprocessing = _body(architecture, pretrained)
+        self.heads = nn.ModuleList(
+            nn.Linear(self.feature_size, count) for count in architecture["n_classes"]
+        )
+        for head in self.heads:
+            nn.init.normal_(head.get_parameter("weight"), std=0.01)
+            nn.init.zeros_(head.get_parameter("bias"))
+        self._pretrained = pretrained
+        self._fixed: list[nn.Module] = []
+
+    def forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        features = self.body(x)
+        return features, [head(features) for head in self.heads]
+
+    def train(self, mode: bool = True) -> "Network":
+        super().train(mode)
+        for module in self._fixed:
+            module.training = False  # or its batch-norm statistics would drift
+        return self
+
+    def fix_all_before(self, block: nn.Module) -> None:
+        """Leave everything that comes before `block` out of training."""
+        for module in self.body.modules():
+            if module is block:
+                break
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad_(False)
+            if not any(inner is block for inner in module.modules()):
+                self._fixed.append(module)
+
+    def multipliers(self) -> dict[Tensor, tuple[float, float]]:
+        """Factors on the learning rate and on the weight decay, where they are not 1."""
+        if self.architecture["body"] == cifar10_full.NAME:
+            return cifar10_full.multipliers(self.body, self.heads)
+        factors: dict[Tensor, tuple[float, float]] = {}
+        if self._pretrained:
+            factors = dict.fromkeys(self.heads.parameters(), (NEW_HEAD_RATE, 1.0))
+        return factors
+
+
+def build_network(
+    settings: Settings,
+    n_classes: list[int],
+    feature_size: int | None = None,
+    pretrained: bool = True,
+) -> Network:
+    """The network that `settings` ask for. Frozen mode needs the `feature_size` of its input."""
+    architecture = {**_describe_body(settings, feature_size), "n_classes": list(n_classes)}
+    finetune = settings.mode == "finetune"
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        network = Network(architecture, pretrained and finetune)
+    if finetune and (count := settings.training.trainable_blocks) != "all":
+        backbone: Any = network.body[-1]
+        if count < len(blocks := backbone.blocks()):
+            network.fix_all_before(blocks[-count])
+    return network
+
+
+def rebuild_network(architecture: dict[str, Any]) -> Network:
+    """An untrained network to load a state dict into. Nothing is downloaded."""
+    with torch.random.fork_rng(devices=[]):
+        return Network(architecture, pretrained=False)
+
+
+def _describe_body(settings: Settings, input_size: int | None) -> dict[str, Any]:
+    name, training = settings.backbone, settings.training
+    if settings.mode == "frozen":
+        return {"body": "neck", "input_size": input_size, "feature_size": training.feature_size}
+    if name not in SCRATCH_NETWORKS:
+        from labelsift.models.backbones import resolve
+
+        return {"body": "backbone", "spec": resolve(name, settings.image_size).to_json()}
+    if settings.mode == "finetune":
+        raise LabelsiftError(
+            f"{name} has no pretrained weights to fine-tune. Use --mode scratch, or a pretrained "
+            "backbone such as timm/resnet18.a1_in1k."
+        )
+    if name in WIDTHS:
+        return {
+            "body": "conv6",
+            "widths": list(training.widths or WIDTHS[name]),
+            "feature_size": training.feature_size,
+            "image_size": settings.image_size or 32,
+        }
+    if settings.image_size not in (None, cifar10_full.IMAGE_SIZE):
+        raise LabelsiftError(f"{name} takes images of 32 px only. Leave out --image-size.")
+    return {"body": name}
+
+
+def _body(
+    plan: dict[str, Any], pretrained: bool
+) -> tuple[nn.Sequential, int, Preprocessing | None]:
+    if plan["body"] == "neck":
+        inputs, size = plan["input_size"], plan["feature_size"]
+        neck = nn.Sequential(Standardise((inputs,), True), nn.Linear(inputs, size), nn.ReLU())
+        return neck, size, None
+    layers: list[nn.Module]
+    if plan["body"] == "conv6":
+        preprocessing = Preprocessing(plan["image_size"], (0.5,) * 3, (0.25,) * 3)
+        size = plan["feature_size"]
+        layers = [conv6(plan["widths"], size, preprocessing.size)]
+    elif plan["body"] == cifar10_full.NAME:
+        side, size = cifar10_full.IMAGE_SIZE, cifar10_full.FEATURE_SIZE
+        preprocessing = Preprocessing(side, (0.0,) * 3, (1 / 255,) * 3)  # stays in 0 to 255
+        layers = [Standardise((3, side, side), False), cifar10_full.cifar10_full()]
+    else:
+        from labelsift.models.backbones import BackboneSpec
+
+        spec = BackboneSpec.from_json(plan["spec"])
+        backbone: Any = spec.build(pretrained)
+        preprocessing, size, layers = spec.preprocessing, backbone.feature_size, [backbone]
+    return nn.Sequential(Normalise(preprocessing), *layers), size, preprocessing

@@ -1,0 +1,101 @@
+"""The local outlier factor, and pcLOF: equations 2 to 4 of Wang et al. 2018."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+REFERENCE_LIMIT = 5000  # LOF is quadratic, so a larger class is scored against a sample
+SMALLEST_CLASS = 8  # fewer points have no density to speak of
+BLOCK = 512
+
+
+def local_outlier_factor(points: Tensor, k: int, reference_limit: int = REFERENCE_LIMIT) -> Tensor:
+    """Each row's LOF among the others, with `k` Euclidean neighbours.
+
+    Beyond `reference_limit` rows, neighbours come from a fixed sample and `k` shrinks to match.
+    """
+    count = len(points)
+    if not 0 < k < count:
+        raise ValueError(f"k must be between 1 and {count - 1} for {count} points, not {k}.")
+    points = points - points.mean(0)  # distances come from products, which lose digits far from 0
+    order = torch.arange(count)
+    if count > reference_limit:
+        order = torch.randperm(count, generator=torch.Generator().manual_seed(0))
+        k = max(1, k * reference_limit // count)
+    reference, others = points[order[:reference_limit]], points[order[reference_limit:]]
+
+    inner = list(_neighbours(reference, reference, k, skip_self=True))
+    k_distance = torch.cat([distances.amax(1) for distances, _ in inner])
+
+    def density(distances: Tensor, neighbours: Tensor) -> Tensor:
+        return 1 / (torch.maximum(distances, k_distance[neighbours]).mean(1) + 1e-10)
+
+    densities = torch.cat([density(*block) for block in inner])
+    factors = [torch.cat([densities[neighbours].mean(1) for _, neighbours in inner]) / densities]
+    for distances, neighbours in _neighbours(others, reference, k, skip_self=False):
+        factors.append(densities[neighbours].mean(1) / density(distances, neighbours))
+    return torch.cat(factors)[order.argsort()]
+
+
+def _neighbours(
+    queries: Tensor, reference: Tensor, k: int, skip_self: bool
+) -> Iterator[tuple[Tensor, Tensor]]:
+    for start in range(0, len(queries), BLOCK):
+        distances = torch.cdist(queries[start : start + BLOCK], reference)
+        if skip_self:
+            distances.diagonal(start).fill_(math.inf)
+        nearest, neighbours = distances.topk(k, largest=False, sorted=False)
+        yield nearest, neighbours.int()
+
+
+def gaussian_scaling(scores: Tensor, share: float | None = None) -> Tensor:
+    """Scores to chances in [0, 1], after Kriegel et al. 2011.
+
+    With `share`, the curve is moved and narrowed so that this share of the scores lies above 0.5.
+    """
+    centre, spread = scores.mean(), scores.std(correction=0)
+    if share is not None:
+        ranked = scores.sort().values
+        kept = max(1, len(scores) - round(share * len(scores)))
+        if kept == len(scores):
+            return torch.zeros_like(scores)
+        spread = ranked[:kept].std(correction=0)
+        centre = ranked[kept - 1 : kept + 1].mean() - 0.6745 * spread  # erf is 0.5 there
+    if spread <= 1e-6 * centre.abs():
+        return torch.zeros_like(scores)
+    return torch.erf((scores - centre) / (spread * math.sqrt(2))).clamp_min(0)
+
+
+class PcLOF(torch.nn.Module):
+    """Probabilistic cumulative LOF: sums each sample's LOF within its class over all calls.
+
+    `neighbours` is k as a share of the class. Samples with a negative label, and classes of
+    fewer than eight, score 0.
+    """
+
+    total: Tensor
+
+    def __init__(self, n_samples: int, neighbours: float = 0.5) -> None:
+        super().__init__()
+        self.neighbours = neighbours
+        self.register_buffer("total", torch.zeros(n_samples))
+
+    @torch.no_grad()
+    def forward(self, features: Tensor, labels: Tensor, shares: Tensor | None = None) -> Tensor:
+        """Take the features of all samples; return each one's chance of being noisy.
+
+        `shares[c]`, if given, is the share of class c that is to score above 0.5.
+        """
+        chances = torch.zeros_like(self.total)
+        classes, counts = labels.unique(return_counts=True)
+        members = labels.argsort(stable=True).split(counts.tolist())
+        for label, rows in zip(classes.tolist(), members, strict=True):
+            if label < 0 or len(rows) < SMALLEST_CLASS:
+                continue
+            k = min(max(1, int(self.neighbours * len(rows))), len(rows) - 1)
+            self.total[rows] += local_outlier_factor(features[rows].float(), k)
+            share = None if shares is None else float(shares[label])
+            chances[rows] = gaussian_scaling(self.total[rows], share)
+        return chances
