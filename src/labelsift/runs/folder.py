@@ -1,0 +1,91 @@
+"""Reading a run folder."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from labelsift.data.store import ImageStore
+from labelsift.errors import LabelsiftError
+from labelsift.runs.record import Record
+from labelsift.runs.results import Results
+
+RECORD = "run.json"
+REPORT = "report.html"
+WEIGHTS = "model.safetensors"
+DECISIONS = "decisions.sqlite"
+# What labelsift reads back. The CSV files are for people, who may save them again as they like.
+TABLES = {name: f"tables/{name}.parquet" for name in ("samples", "skipped", "duplicates", "curves")}
+NOISE_UNITS = "tables/noise_units.safetensors"
+WORK = ".labelsift-work"
+WHOLE = f"{WORK}/whole"  # new results, complete and on their way into place
+IMAGES_TRIED = 20
+
+Content = TypeVar("Content")
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+
+    def file(self, name: str) -> Path:
+        """The newest whole version of a result, also after a crash in the middle of a swap."""
+        waiting = self.path / WHOLE / name
+        return waiting if os.path.isfile(waiting) else self.path / name  # noqa: PTH113
+
+    @property
+    def is_finished(self) -> bool:
+        return os.path.isfile(self.file(RECORD))  # noqa: PTH113 (never raises)
+
+    def record(self) -> Record:
+        if self.is_finished:
+            return Record.read(self.file(RECORD))
+        if os.path.isdir(self.path / WORK):  # noqa: PTH112
+            raise LabelsiftError(
+                f"The run in {self.path} is unfinished. Run the same fit command again to go on."
+            )
+        raise LabelsiftError(
+            f"{self.path} holds no run: it has no {RECORD}. Give the folder that fit wrote (--out)."
+        )
+
+    def results(self) -> Results:
+        record = self.record()
+        tables = {name: self.read(file, _read_table) for name, file in TABLES.items()}
+        units = self.read(NOISE_UNITS, safetensors.numpy.load_file)
+        attributes = list(record.classes)
+        by_attribute: dict[str, np.ndarray] = {attributes[int(i)]: u for i, u in units.items()}
+        return Results(record, noise_units=by_attribute, **tables)
+
+    def read(self, name: str, reader: Callable[[Path], Content]) -> Content:
+        try:
+            return reader(self.file(name))
+        except (OSError, ValueError, SafetensorError) as error:
+            raise LabelsiftError(
+                f"{self.path / name} is missing or damaged. Restore it, or fit again with "
+                "--overwrite, which keeps review decisions."
+            ) from error
+
+    def images(self, results: Results, moved_to: Path | None = None) -> ImageStore:
+        """The run's images, where they were when it was fitted unless they have been moved."""
+        store = ImageStore(moved_to or self.path / results.record.images)
+        paths = results.samples["path"]
+        for path in paths.iloc[:: max(1, len(paths) // IMAGES_TRIED)]:
+            try:
+                store.read(path)
+            except LabelsiftError:
+                continue
+            return store
+        raise LabelsiftError(
+            f"The images of this run, such as {paths.iloc[0]}, are not in {store.root}. "
+            "Give the folder that holds them now with --images."
+        )
+
+
+def _read_table(file: Path) -> pd.DataFrame:
+    with file.open("rb") as opened:  # given a name, pyarrow would take it for a URI
+        return pd.read_parquet(opened)

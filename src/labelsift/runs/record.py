@@ -1,0 +1,75 @@
+"""run.json: what was fitted, how, and with what result."""
+
+import json
+from dataclasses import asdict, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from pydantic.dataclasses import dataclass
+
+from labelsift.errors import LabelsiftError
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The model beside a tuned classifier that believes every label, on the same features.
+
+    On given labels each image is held out from both, unless `plain_accuracy` is None: then
+    `accuracy` is that of a network on the labels it was trained on.
+    """
+
+    basis: Literal["test", "given labels"]
+    images: int
+    accuracy: float
+    plain_accuracy: float | None = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of one attribute. Shares and accuracies lie between 0 and 1."""
+
+    counts: dict[str, int]  # by verdict
+    expected_right_flags: float | None  # None without flags
+    too_small: list[str]  # classes with too few unrelated images to judge
+    trusted: int  # review decisions and trusted labels that were used
+    comparison: Comparison | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    format_version: int
+    settings: dict[str, Any]
+    classes: dict[str, list[str]]  # by attribute
+    figures: dict[str, Figures]  # by attribute
+    images: str  # the folder that paths start from; relative if it lies inside the run
+    fingerprint: dict[str, str]  # digests of the input, to tell what has changed
+    model: dict[str, Any]  # how to rebuild what the weights belong to
+    versions: dict[str, str]
+    all_right_at_once: float | None = None  # test accuracy over several attributes
+    notes: list[str] = field(default_factory=list)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self), indent=2).encode() + b"\n"
+
+    @classmethod
+    def read(cls, file: Path) -> "Record":
+        try:
+            stored = json.loads(file.read_bytes())
+            refuse_newer(stored["format_version"], file.parent)
+            return TypeAdapter(cls).validate_python(stored)
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise LabelsiftError(
+                f"{file} is damaged or was not written by labelsift. Restore it, or use another "
+                "folder."
+            ) from error
+
+
+def refuse_newer(version: int, run: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise LabelsiftError(
+            f"{run} is a run of format version {version}, and this labelsift reads versions up "
+            f"to {FORMAT_VERSION}. Upgrade labelsift."
+        )

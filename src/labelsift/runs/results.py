@@ -1,0 +1,37 @@
+"""The tables of a finished run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from labelsift.runs.record import Record
+
+UNLABELED = "unlabeled"
+PROBABILITY_COLUMNS = ["p_clean", "p_mislabeled", "p_out_of_set"]
+SAMPLE_COLUMNS = ["path", "attribute", "label", "verdict", "suggested_label", *PROBABILITY_COLUMNS]
+
+
+@dataclass(frozen=True)
+class Results:
+    """`samples` has a row per image and attribute, most doubtful first, with SAMPLE_COLUMNS and:
+
+    digest       of the image file's content; review decisions are kept under it
+    group        the image's value in the user's group column, or ""
+    trusted      whether the verdict rests on a review decision or a trusted label
+    typicality   higher for images nearer the core of their class
+    cluster      rank of the group of similar images that holds this one, within the attribute:
+                 0 sits furthest apart from its class. All of a group have one given label.
+    map_x, map_y place on the 2-D map of the features
+
+    An unlabelled row has the label "" and the cluster -1.
+    """
+
+    record: Record
+    samples: pd.DataFrame
+    skipped: pd.DataFrame  # path, reason
+    # A row for each image that has a copy: picture (a number that copies share), split ("train"
+    # or "test"), path, label, and problem: "", "labels differ" or "in training and test sets".
+    duplicates: pd.DataFrame
+    curves: pd.DataFrame  # epoch, attribute, loss and what else the method counts
+    noise_units: dict[str, np.ndarray]  # by attribute: (units, true class, given label)
