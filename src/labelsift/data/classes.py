@@ -13,8 +13,11 @@ from labelsift.errors import LabelsiftError
 
 
 def folded(text: str) -> str:
-    """What two spellings of one name have in common. macOS writes é as e and an accent."""
-    return unicodedata.normalize("NFC", text.strip()).lower()
+    """What two spellings of one name have in common.
+
+    macOS writes é as e and an accent; pasted text brings no-break spaces and curly apostrophes.
+    """
+    return " ".join(unicodedata.normalize("NFC", text).lower().replace("’", "'").split())
 
 
 def respell(
@@ -35,7 +38,7 @@ def respell(
         for key, seen in spellings.items()
         if len(seen) > 1
     ]
-    notes = [f"Labels that differ only in letter case are one class: {some(merged)}."]
+    notes = [f"Labels that differ only in case or spacing are one class: {some(merged)}."]
     return [renamed.get(text) for text in texts], notes if merged else []
 
 

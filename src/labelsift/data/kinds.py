@@ -42,6 +42,10 @@ def suffix(name: str) -> str:
     return name[name.rfind(".") :].lower() if "." in name else ""
 
 
+def why_unsupported(name: str) -> str:
+    return f"{suffix(name)} files are not read: convert it to JPEG or PNG"
+
+
 def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 

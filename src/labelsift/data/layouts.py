@@ -38,25 +38,27 @@ def unwrapped(images: list[str], prefix: str = "", classes: Collection[str] = ()
     return prefix
 
 
-def split_folders(images: list[str]) -> dict[kinds.Split, str]:
-    """The prefix of each split, or nothing if the images are not arranged in splits."""
+def split_folders(images: list[str]) -> dict[kinds.Split, tuple[str, ...]]:
+    """The prefixes of each split, or nothing if the images are not arranged in splits."""
     prefix = unwrapped(images)
-    folders = sorted(subfolders(images, prefix) - {""})
     named: defaultdict[kinds.Split | None, list[str]] = defaultdict(list)
-    for folder in folders:
+    for folder in sorted(subfolders(images, prefix) - {""}):
         named[kinds.split_named(folder)].append(f"{prefix}{folder}/")
     others = named.pop(None, [])
-    # `train` beside `car` and `plane` is a class.
     if "train" not in named or len(named) < 2:
         return {}
     if others and all(subfolders(images, train) == {""} for train in named["train"]):
-        return {}
-    if len(named["train"]) > 1:
+        return {}  # `train` beside `car` and `plane` is a class
+    return {split: tuple(found) for split, found in named.items() if split}
+
+
+def only_folder(split: kinds.Split, prefixes: tuple[str, ...]) -> str:
+    if len(prefixes) > 1:
         raise LabelsiftError(
-            f"The training images could be in any of {some(named['train'])}. "
-            "Give that folder itself, and the test folder with --test."
+            f"The {split} split could be any of {some(prefixes)}. "
+            "Give the training folder itself, and the test folder with --test."
         )
-    return {split: min(found, key=len) for split, found in named.items() if split}
+    return prefixes[0]
 
 
 def folder_rows(
@@ -130,6 +132,8 @@ def _class_rows(listing: Listing, prefix: str, columns: Columns) -> Rows:
     needs_table = columns.path or columns.group or set(columns.labels) - {"label"}
     if not columns.optional and (len(classes) < 2 or needs_table):
         raise _no_table(listing, classes, columns.given if needs_table else [])
+    if not columns.optional:
+        _refuse_splits_as_classes(listing.images, prefix, classes)
     rows.skipped += [(path, "not in a class folder") for path in loose]
     if loose:
         rows.notes.append(f"Left out: {count(len(loose), 'image')} in no class folder.")
@@ -137,15 +141,23 @@ def _class_rows(listing: Listing, prefix: str, columns: Columns) -> Rows:
     used = set(map(folded, classes))
     if empty := sorted(name for name in folders if "/" not in name and folded(name) not in used):
         rows.notes.append(f"Empty class folders are dropped: {some(empty)}.")
-    if splits := sorted(name for name in classes if kinds.split_named(name)):
-        rows.notes.append(
-            f"Taken as classes: {some(splits)}. If these are splits, give the training folder itself."
-        )
     if listing.tables and not columns.optional:
         rows.notes.append(
             f"Labels are the folder names. To use {some(listing.tables, 2)}, give it with --labels."
         )
     return rows
+
+
+def _refuse_splits_as_classes(images: list[str], prefix: str, classes: set[str]) -> None:
+    """As in train/ beside unsorted/, or val/ beside test/."""
+    for name in sorted(name for name in classes if kinds.split_named(name)):
+        inside = subfolders(images, f"{prefix}{name}/")
+        if len(inside) > 1 and "" not in inside:
+            raise LabelsiftError(
+                f"'{prefix}{name}' could be a class beside {some(sorted(classes - {name}))}, or a "
+                f"split with the classes {some(sorted(inside))}. Give the training folder itself; "
+                "if this is a class, rename it or give a label table with --labels."
+            )
 
 
 def _no_table(listing: Listing, classes: set[str], given: list[str]) -> LabelsiftError:

@@ -88,7 +88,7 @@ def _add_file(listing: Listing, path: str, entry: os.DirEntry[str]) -> None:
     elif suffix in kinds.TABLES:
         listing.tables.append(path)
     elif suffix in kinds.UNSUPPORTED:
-        listing.skipped.append((path, f"{suffix} files are not read: convert it to JPEG or PNG"))
+        listing.skipped.append((path, kinds.why_unsupported(path)))
     elif suffix not in kinds.DOCUMENTS:  # downloads often have no extension, or a strange one
         try:
             entry.stat()  # fails for a link that leads nowhere

@@ -12,7 +12,13 @@ from labelsift.data import kinds
 from labelsift.data.assembly import held_out_set, training_set
 from labelsift.data.classes import folded
 from labelsift.data.dataset import Dataset
-from labelsift.data.layouts import folder_rows, metadata_rows, split_folders, with_omissions
+from labelsift.data.layouts import (
+    folder_rows,
+    metadata_rows,
+    only_folder,
+    split_folders,
+    with_omissions,
+)
 from labelsift.data.listing import Listing, scan
 from labelsift.data.matching import ImageIndex
 from labelsift.data.shards import find_shards, shard_rows, split_shards
@@ -150,12 +156,15 @@ def _open(
         return _Source(store, {s: partial(shard_rows, store, files) for s, files in parts}, images)
     folders = split_folders(listing.images)
     if folders:  # one metadata file may describe all the splits
-        above = [path for path in listing.tables if not path.startswith(tuple(folders.values()))]
+        above = [path for path in listing.tables if not path.startswith(sum(folders.values(), ()))]
         if shared := metadata_rows(store, Listing(listing.images, above), columns, True):
             return _Source(store, _divided(shared, folders), [])
-    read = partial(folder_rows, store, listing, classes=classes)
-    prefixes = (folders or {"train": ""}).items()
-    return _Source(store, {split: partial(read, prefix) for split, prefix in prefixes}, images)
+    prefixes = folders or {"train": ("",)}
+
+    def read(split: kinds.Split, columns: Columns) -> Rows:
+        return folder_rows(store, listing, only_folder(split, prefixes[split]), columns, classes)
+
+    return _Source(store, {split: partial(read, split) for split in prefixes}, images)
 
 
 def _given_rows(
@@ -172,16 +181,16 @@ def _given_rows(
 
 
 def _divided(
-    rows: Rows, folders: dict[kinds.Split, str]
+    rows: Rows, folders: dict[kinds.Split, tuple[str, ...]]
 ) -> dict[kinds.Split, Callable[[Columns], Rows]]:
     """Keep the rows of a table that lie in a test or validation folder out of training."""
     held = {split: prefix for split, prefix in folders.items() if split != "train"}
-    prefixes = tuple(held.values())
+    prefixes = sum(held.values(), ())
     train = [row for row, path in enumerate(rows.paths) if not path.startswith(prefixes)]
     if len(train) in (0, len(rows.paths)):
         return {"train": lambda _: rows}
 
-    def part(prefix: str, _: Columns) -> Rows:
+    def part(prefix: tuple[str, ...], _: Columns) -> Rows:
         chosen = [row for row, path in enumerate(rows.paths) if path.startswith(prefix)]
         return replace(rows.take(chosen), skipped=[], notes=[])
 

@@ -24,7 +24,7 @@ def find_shards(store: ImageStore, tables: Iterable[str]) -> Shards:
 
 
 def split_shards(shards: Shards) -> dict[kinds.Split, Shards]:
-    """Splits are named by file (`data/train-00000-of-00002.parquet`) or folder (`train/0.parquet`)."""
+    """A file (`train-00000-of-00002.parquet`) or its folder (`train/0.parquet`) names a split."""
     found: defaultdict[kinds.Split | None, Shards] = defaultdict(dict)
     for path, images in shards.items():
         named = map(kinds.split_named, reversed(_NUMBERING.sub("", path).split("/")))

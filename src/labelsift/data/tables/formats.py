@@ -20,6 +20,11 @@ from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
+# What Excel writes. With every encoding allowed, a few accents are taken for rare ones.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "big5hkscs", "cp949"),
+)
 
 
 def open_table(source: Path | pd.DataFrame, index: ImageIndex, expected: Collection[str]) -> Table:
@@ -52,7 +57,7 @@ def _content(file: Path) -> bytes:
                 "Keep only the columns of paths and labels."
             )
         with file.open("rb") as source:
-            return source.read(MAX_FILE_BYTES if not file.is_file() else -1)
+            return source.read(-1 if file.is_file() else MAX_FILE_BYTES)  # a pipe has no size
     except OSError as error:
         raise LabelsiftError(
             f"Cannot read the table {file}: {error.strerror}. Give the path of a {FORMATS} file."
@@ -60,14 +65,15 @@ def _content(file: Path) -> bytes:
 
 
 def _text(name: str, content: bytes) -> tuple[str, list[str]]:
-    from bs4 import UnicodeDammit
+    import chardet
 
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    if "\0" in text:
-        raise LabelsiftError(f"{name} is not text in a known encoding. Save it as CSV in UTF-8.")
-    note = f"{name} is read as {encoding}. If letters look wrong, save it as CSV in UTF-8."
-    return text, [] if encoding.startswith("utf") else [note]
+    guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    if not (encoding := guess["encoding"]):
+        raise LabelsiftError(f"{name} is not text. Save it as {FORMATS}.")
+    text = content.decode(encoding, errors="replace")
+    if text.isascii() or encoding.lower().startswith("utf"):
+        return text, []
+    return text, [f"{name} is read as {encoding}. If letters look wrong, save it as CSV in UTF-8."]
 
 
 def _only_sheet(name: str, content: bytes, index: ImageIndex, expected: Collection[str]) -> Table:

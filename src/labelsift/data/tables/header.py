@@ -38,16 +38,24 @@ def _locate(
 ) -> tuple[int | None, int]:
     """The number of the header row, if there is one, and of the first row of data."""
     usual = names.PATHS | names.IDS | names.LABELS | {names.plain(name) for name in expected}
-    wide = {number: row for number, row in top.items() if sum(map(bool, row)) > 1}
+
+    def names_image(row: list[str]) -> bool:
+        return any(index.find(cell) for cell in row if names.plain(cell) not in usual)
+
+    # A title has one cell. So has an image without a label, and any row of a single column.
+    single = all(sum(map(bool, row)) == 1 for row in top.values())
+    wide = {
+        n: row for n, row in top.items() if single or sum(map(bool, row)) > 1 or names_image(row)
+    }
     scores: dict[int, int] = {}
     first = None
     for number, row in wide.items():
         score = len({names.plain(cell) for cell in row} & usual)
         named = any(kinds.suffix(cell) in kinds.IMAGES for cell in row)
-        # A number in a title ("Batch, 7") may look like an id, so ids do not end the search.
-        if named or (score < 2 and any(index.find(cell) for cell in row)):
+        if named or (score < 2 and names_image(row)):
             first = number if first is None else first
-            if named or scores:
+            # A number above the header ("Batch, 7") may look like an id, so the search goes on.
+            if named or max(scores.values(), default=0) > 1:
                 break
         elif score > 1 or (score and first is None):
             scores[number] = score

@@ -12,8 +12,6 @@ from labelsift.data.tables.columns import Columns
 from labelsift.data.tables.table import Table, check_size
 from labelsift.data.wording import count, some
 
-MISSING = "missing: the table lists it, but there is no such image"
-
 
 @dataclass
 class Rows:
@@ -58,7 +56,7 @@ def table_rows(table: Table, index: ImageIndex, columns: Columns, folder: str = 
     # Among file names, a cell without an extension is a total or a remark.
     by_file_name = all(kinds.suffix(name) in kinds.IMAGES for name in images)
     remarks = {name for name in absent if by_file_name and not _like_a_file(name)}
-    rows.skipped = [(name, MISSING) for name in absent if name not in remarks]
+    rows.skipped = [(name, _why_absent(name)) for name in absent if name not in remarks]
     rows.notes += notes
     if rows.skipped:
         missing = [name for name, _ in rows.skipped]
@@ -71,6 +69,12 @@ def table_rows(table: Table, index: ImageIndex, columns: Columns, folder: str = 
     rows = rows.take([row for row, name in enumerate(rows.paths) if name in images])
     rows.paths = [images[name] for name in rows.paths]
     return rows
+
+
+def _why_absent(name: str) -> str:
+    if kinds.suffix(name) in kinds.UNSUPPORTED:
+        return kinds.why_unsupported(name)
+    return "missing: the table lists it, but there is no such image"
 
 
 def _like_a_file(name: str) -> bool:

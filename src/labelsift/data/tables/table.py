@@ -43,7 +43,7 @@ def as_text(cell: object) -> str:
     if isinstance(cell, str):
         if not cell.isascii():
             cell = representable(cell).encode(errors="replace").decode().strip("\ufeff\u200b ")
-        return unguard(cell.strip())
+        return unguard(cell.rstrip("\0").strip())
     if isinstance(cell, _LISTS):
         return as_text(cell[0]) if len(cell) == 1 else ""
     if isinstance(cell, dict):  # an image column of Hugging Face

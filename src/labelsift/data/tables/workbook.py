@@ -11,11 +11,12 @@ from labelsift.data.tables.table import check_size
 from labelsift.errors import LabelsiftError
 
 _PADDED = re.compile("00+")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
 
 
 def workbook_rows(name: str, content: bytes) -> dict[str, list[tuple[object, ...]]]:
     """The rows of each visible sheet."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -25,9 +26,16 @@ def workbook_rows(name: str, content: bytes) -> dict[str, list[tuple[object, ...
                     "Save the columns of paths and labels as CSV."
                 )
         with warnings.catch_warnings(action="ignore"):  # about styles and other things not read
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return {sheet.title: _rows(name, sheet) for sheet in visible}
+            reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
+            reader.read()
+            members = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            return {
+                sheet.title: _unmerged(
+                    _rows(name, sheet), reader.archive.read(members[sheet.title])
+                )
+                for sheet in reader.wb.worksheets
+                if sheet.sheet_state == "visible"
+            }
     except LabelsiftError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
@@ -43,6 +51,19 @@ def _rows(name: str, sheet: Any) -> list[tuple[object, ...]]:
         rows.append(tuple(map(_shown, row)))
         cells += len(row)
         check_size(name, len(rows), cells)
+    return rows
+
+
+def _unmerged(rows: list[tuple[object, ...]], xml: bytes) -> list[tuple[object, ...]]:
+    """A cell merged over several rows holds for each. Read-only openpyxl does not report merges."""
+    from openpyxl.utils import range_boundaries
+
+    for reference in _MERGED.findall(xml):
+        left, top, _, bottom = (int(n or 0) for n in range_boundaries(reference.decode()))
+        if top <= len(rows) and left <= len(rows[top - 1]):
+            for number in range(top, min(bottom, len(rows))):
+                row = rows[number] + (None,) * (left - len(rows[number]))
+                rows[number] = (*row[: left - 1], rows[top - 1][left - 1], *row[left:])
     return rows
 
 

@@ -1,0 +1,178 @@
+import os
+import pickle
+import sys
+
+import pytest
+
+from labelsift.data import ImageStore, UnreadableImage, encode, list_images, read_data, read_test
+from labelsift.errors import LabelsiftError
+
+PETS = {"cat/a.png": "cat", "cat/b.png": "cat", "dog/c.png": "dog"}
+
+
+def within(folder, labels=PETS):
+    return {f"{folder}/{path}": label for path, label in labels.items()}
+
+
+def test_any_name_extension_and_depth(make, labels_of):
+    names = ["A.JPG", "b.HeIc", 'it\'s "x", y;.png', "=1+1.png", "雪 🌨.webp", "line\nbreak.png"]
+    names += ["2020/May/deep.tif", "download", "view.php", "x.jpg?w=200"]
+    expected = {f"007/{name}": "007" for name in names} | {"NA/a.png": "NA"}
+    train, test = read_data(make(*expected))
+    assert labels_of(train) == expected
+    assert train.paths == sorted(expected)
+    assert (test, train.skipped, train.notes) == (None, [], [])
+
+
+def test_clutter_and_the_run_folder_are_ignored(make, labels_of):
+    clutter = ["cat/._a.png", "__MACOSX/cat/a.png", ".cache/x.png", "cat/@eaDir/a.png", "run/x.png"]
+    root = make(*PETS, *clutter)
+    for name in ("README", "cat/Thumbs.db", "cat/a.txt", ".DS_Store"):
+        (root / name).write_text("no picture")
+    train, _ = read_data(root, exclude=root / "run")
+    assert labels_of(train) == PETS
+    assert train.skipped == train.notes == []
+
+
+def test_what_is_left_out_is_named(make, labels_of):
+    root = make(*PETS, "cover.png", "dog/raw.CR2")
+    (root / "bird").mkdir()
+    train, _ = read_data(root)
+    assert labels_of(train) == PETS
+    assert [path for path, _ in train.skipped] == ["cover.png", "dog/raw.CR2"]
+    assert any("Empty" in note and "'bird'" in note for note in train.notes)
+
+
+def test_links_are_followed_without_looping(make, labels_of):
+    root, outside = make(*PETS), make("d.png", root="outside")
+    (root / "bird").symlink_to(outside)
+    (root / "dog/e.png").symlink_to(outside / "d.png")
+    for name, target in {"cat/up": "..", "cat/far": "../..", "cat/self": "self"}.items():
+        (root / name).symlink_to(target)
+    (outside / "back").symlink_to(root)
+    assert labels_of(read_data(root)[0]) == PETS | {"bird/d.png": "bird", "dog/e.png": "dog"}
+
+
+def test_the_store_says_why_it_cannot_read(make):
+    root = make(*PETS)
+    (root / "cat/gone.png").symlink_to("nowhere")
+    os.mkfifo(root / "cat/pipe.png")
+    with (root / "cat/vast.png").open("wb") as file:
+        file.truncate(2**30 + 1)
+    store = pickle.loads(pickle.dumps(ImageStore(root)))
+    for name, reason in {"gone": "missing", "pipe": "not a regular", "vast": "limit"}.items():
+        with pytest.raises(UnreadableImage, match=reason):
+            store.read(f"cat/{name}.png")
+    assert store.file("cat/a.png") == root / "cat/a.png"
+    assert store.file("cat/gone.png") is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8(make, labels_of):
+    latin = os.fsdecode(b"caf\xe9/\xe9t\xe9.png")
+    root = make(latin, "tea/100%E9.png")
+    train, _ = read_data(root)
+    assert labels_of(train) == {"caf%E9/%E9t%E9.png": "caf%E9", "tea/100%E9.png": "tea"}
+    for path, file in zip(train.paths, [latin, "tea/100%E9.png"], strict=True):
+        assert ImageStore(root).read(path) == (root / file).read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems make these one folder")
+def test_folders_that_differ_in_case_or_normalisation_are_one_class(make):
+    root = make("CAFÉ/a.png", "cafe\u0301/b.png", "café/c.png", "tea/d.png", "Unsure/e.png")
+    train, _ = read_data(root, unlabeled=["unsure"])
+    assert train.labels == {"label": ["café", None, "café", "café", "tea"]}
+    assert any("CAFÉ" in note for note in train.notes)
+
+
+def test_wrapper_folders(make, labels_of):
+    expected = within("archive/pets")
+    assert labels_of(read_data(make(*expected, "archive/cover.png"))[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("train", "test"),
+        ("Train", "Valid"),
+        ("training_set", "validation"),
+        ("pets/train", "pets/val"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+    ],
+)
+def test_splits(make, labels_of, train, test):
+    found = read_data(make(*within(train), *within(test)))
+    assert list(map(labels_of, found)) == [within(train), within(test)]
+
+
+def test_test_comes_before_validation_unless_it_is_unlabelled(make):
+    both = make(*within("train"), *within("val"), *within("test"))
+    train, test = read_data(both)
+    assert test.paths == list(within("test"))
+    assert any("3 images" in note and "val/cat/a.png" in note for note in train.notes)
+    for number, unlabelled in enumerate(["test/1.png", "test/unknown/1.png"]):
+        root = make(*within("train"), *within("val"), unlabelled, root=f"data{number}")
+        assert read_data(root)[1].paths == list(within("val"))
+
+
+def test_a_class_may_be_named_train(make):
+    train, test = read_data(make("car/a.png", "test/b.png", "train/c.png", "train/d.png"))
+    assert (train.labels["label"], test) == (["car", "test", "train", "train"], None)
+
+
+def test_a_test_set_keeps_the_training_spelling_and_its_new_classes(make, labels_of):
+    train, _ = read_data(make(*PETS))
+    test = read_test(make("DOG/a.png", "ant/b.png", root="test"), train)
+    assert labels_of(test) == {"DOG/a.png": "dog", "ant/b.png": "ant"}
+    assert "'ant'" in test.notes[0]
+    one_class = read_test(make("dog/2020/a.png", "dog/2021/b.png", root="dogs"), train)
+    assert one_class.labels == {"label": ["dog", "dog"]}
+    with pytest.raises(LabelsiftError, match="training class"):
+        read_test(make("a.png", root="flat"), train)
+
+
+@pytest.mark.parametrize(
+    ("paths", "options", "message"),
+    [
+        (["a.png", "b.png", "labels.csv"], {}, "--labels .perhaps 'labels.csv'"),
+        (["cat/a.png"], {}, "only one class folder"),
+        (["notes.txt"], {}, "no images"),
+        (PETS, {"group_column": "owner"}, "no table"),
+        ([*within("train"), "unsorted/a.png"], {}, "'train' could be a class"),
+        ([*within("train1"), *within("train2"), *within("val")], {}, "'train1/', 'train2/'"),
+    ],
+)
+def test_refusals_name_the_cure(make, paths, options, message):
+    with pytest.raises(LabelsiftError, match=message):
+        read_data(make(*paths), **options)
+
+
+def test_a_wrong_path_is_refused(make):
+    root = make("pets.zip")
+    for name, message in {"pets.zip": "unpacked", "typo": "Check the path"}.items():
+        with pytest.raises(LabelsiftError, match=message):
+            read_data(root / name)
+
+
+def test_dropping_unreadable_images_names_the_emptied_class(make, labels_of):
+    train = read_data(make(*PETS))[0].without({"dog/c.png": "empty file"})
+    assert labels_of(train) == {"cat/a.png": "cat", "cat/b.png": "cat"}
+    assert train.skipped == [("dog/c.png", "empty file")]
+    assert "'dog'" in train.notes[0]
+
+
+def test_encode():
+    classes, numbers = encode(["b", None, "a", "b"])
+    assert (classes, numbers.tolist()) == (["a", "b"], [1, -1, 0, 1])
+    with pytest.raises(LabelsiftError, match="two classes"):
+        encode(["a", None])
+    with pytest.raises(LabelsiftError, match="limit is 30,000"):
+        encode([str(number) for number in range(30_001)])
+
+
+def test_images_to_predict(make):
+    root = make(*PETS, "loose.png")
+    assert list_images(root).paths == [*PETS, "loose.png"]
+    assert list_images(root / "cat/a.png").paths == ["a.png"]
+    several = list_images([root / "dog", root / "cat/b.png"])
+    assert (several.store.root, several.paths) == (root, ["cat/b.png", "dog/c.png"])

@@ -1,0 +1,172 @@
+"""One table, saved in many ways, must give one result."""
+
+import json
+import unicodedata
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from labelsift.data import read_data
+from labelsift.errors import LabelsiftError
+
+TRUTH = {"x/001.png": "café", "x/002.png": "café", "y/003.png": "007", "y/é 4.png": "NA"}
+BODY = "".join(f"{path},{label}\n" for path, label in TRUTH.items())
+CSV = "path,label\n" + BODY
+IDS = CSV.replace("path", "id").replace(".png", "").replace("x/", "").replace("y/", "")
+RECORDS = [{"path": path, "label": label} for path, label in TRUTH.items()]
+FRAME = pd.DataFrame(RECORDS)
+
+
+def each_row(template, header):
+    rows = (template.format(n=n, p=p, c=c) for n, (p, c) in enumerate(TRUTH.items(), 1))
+    return "\n".join([header, *rows])
+
+
+SAVED = {
+    "plain": CSV,
+    "semicolons": CSV.replace(",", ";"),
+    "tabs": CSV.replace(",", "\t"),
+    "sep line": "sep=;\n" + CSV.replace(",", ";"),
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16": CSV.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CSV.encode("utf-16-le"),
+    "windows-1252": CSV.encode("cp1252"),
+    "decomposed accents": unicodedata.normalize("NFD", CSV),
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "titles and totals": f"Survey,\nImage,all of them\n\n{CSV}\nTotal,4\n",
+    "a number above ids": "Batch,2\n" + IDS,
+    "empty rows": CSV.replace("\n", "\n,\n\n"),
+    "two files joined": CSV + CSV,
+    "other names": "File Name,Class\n" + BODY,
+    "unusual names": "Titel\nBild,Sorte\n" + BODY,
+    "no header": BODY,
+    "ids without header": IDS.partition("\n")[2],
+    "space separated": BODY.replace(",", " ").replace("y/é 4.png", '"y/é 4.png"'),
+    "padded": each_row(' {p} , "{c}"', " path , label "),
+    "reversed": "\n".join(["label,path", *(f"{c},{p}" for p, c in reversed(TRUTH.items()))]),
+    "trailing delimiter": each_row("{p},{c},", "path,label"),
+    "row numbers": each_row("{n},{p},{c}", ",path,label"),
+    "ids that are not the files'": each_row("{n}{n},{p},{c}", "id,snap,label").replace("11", "3"),
+    "remarks": each_row('{p},"see, too\nrow {n}",{c}', "path,notes,kind"),
+    "backslashes": CSV.replace("/", "\\"),
+    "bare names": CSV.replace("x/", "").replace("y/", ""),
+    "ids": IDS,
+    "ids without their zeros": IDS.replace("001", "1").replace("002", "2.0"),
+    "upper case": CSV.replace(".png", ".PNG"),
+    "converted since": CSV.replace(".png", ".jpg"),
+    "moved since": CSV.replace("x/", "old/").replace("y/", "old/"),
+    "extra folder": each_row("./data/{p},{c}", "path,label"),
+    "another computer": each_row("C:\\Users\\me\\photos\\{p},{c}", "path,label"),
+    "addresses": each_row("https://example.org/{p}?w=9,{c}", "url,label").replace(
+        "é 4", "%C3%A9%204"
+    ),
+}
+
+
+@pytest.fixture
+def root(make):
+    return make(*TRUTH)
+
+
+@pytest.fixture
+def check(root, labels_of):
+    def same(source):
+        train, test = read_data(root, labels=source)
+        assert list(labels_of(train).items()) == list(TRUTH.items())
+        assert (train.skipped, test) == ([], None)
+
+    return same
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_delimited(way, table, check):
+    check(table(SAVED[way]))
+
+
+def test_json(table, check):
+    check(table("\n".join(map(json.dumps, RECORDS)), "labels.jsonl"))
+    check(table(json.dumps(RECORDS, indent=1), "labels.json"))
+    check(table(json.dumps(TRUTH), "labels.json"))
+
+
+def test_parquet_and_dataframes(root, table, check):
+    check(table(FRAME.astype({"label": "category"}).to_parquet(), "labels.parquet"))
+    check(FRAME)
+    check(FRAME.set_index("path"))
+    check(FRAME.iloc[[3, 1, 0, 2]].assign(path=lambda rows: [root / path for path in rows.path]))
+
+
+def test_workbook_with_cover_sheet_numbers_and_merged_cells(tmp_path, check):
+    book = openpyxl.Workbook()
+    book.active.append(["About", "this survey"])
+    sheet = book.create_sheet("Labels")
+    for row in [["Title"], [], ["id", "label"], [1, "café"], [2], [3, 7], ["é 4", "NA"]]:
+        sheet.append([None, *row])
+    sheet.merge_cells("C4:C5")
+    sheet["C6"].number_format = "000"
+    book.save(tmp_path / "labels.xlsx")
+    check(tmp_path / "labels.xlsx")
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "labels.xlsx")
+    with pytest.raises(LabelsiftError, match="'Labels', 'Labels Copy'"):
+        check(tmp_path / "labels.xlsx")
+
+
+def test_the_table_may_stand_for_its_folder(root, labels_of):
+    (root / "labels.csv").write_text(CSV, encoding="utf-8")
+    assert labels_of(read_data(root / "labels.csv")[0]) == TRUTH
+
+
+@pytest.mark.parametrize("labels", [["NA", "None", "nan", "null"], ["7", "7.0", "1e3", "007"]])
+def test_labels_stay_as_typed(root, table, labels):
+    rows = "".join(f"{path},{label}\n" for path, label in zip(TRUTH, labels, strict=True))
+    assert read_data(root, labels=table("path,label\n" + rows))[0].labels == {"label": labels}
+
+
+def test_integers_with_a_gap_stay_integers(root):
+    train, _ = read_data(root, labels=FRAME.assign(label=[1, None, 2, 2]))
+    assert train.labels == {"label": ["1", None, "2", "2"]}
+
+
+def test_an_unlabelled_first_row_is_no_title(root, table):
+    train, _ = read_data(root, labels=table(BODY.replace("café", "", 1)))
+    assert train.labels == {"label": [None, "café", "007", "NA"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (each_row("{p},{c},{c}", "path,label_a,label_b"), {}, "'label_a', 'label_b'.*--label-col"),
+        (each_row("{p},{c},{c}", "path,class,label"), {}, "'class', 'label'"),
+        (each_row("{p},{c},0.{n}", "path,kind,label_score"), {}, "'kind', 'label_score'"),
+        (each_row("{p},{c},{c}", "path,label,label"), {}, "2 columns .* named 'label'"),
+        (each_row("{p},x/001.png,{c}", "left,right,label"), {}, "'left', 'right'.*--path-column"),
+        (each_row("{p}", "path"), {}, "no column of labels, only 'path'"),
+        (CSV, {"label_columns": ["breed"]}, "no column 'breed'.*'path', 'label'"),
+        (CSV, {"group_column": "owner"}, "--group-column"),
+        (CSV.replace("NA", "red, dark"), {}, "Row 5 .* 3 cells"),
+        (CSV.replace("x/002", '"x/002'), {}, "Line 3 .* never closed"),
+        ("path,label\nother.png,a\n", {}, "No row .* 'path: other.png'.* 'x/001.png'"),
+        ("path,label\n", {}, "no rows"),
+        ("", {}, "no rows"),
+        (bytes(range(256)), {}, "not text"),
+        ("a,b\n" * 5_000_002, {}, "limit of 5,000,000 rows"),
+    ],
+    ids=range(15),
+)
+def test_refusals(root, table, content, options, message):
+    with pytest.raises(LabelsiftError, match=message):
+        read_data(root, labels=table(content), **options)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "a.parquet", "a.jsonl"])
+def test_a_file_that_is_not_what_its_name_says(root, table, name):
+    with pytest.raises(LabelsiftError, match=name):
+        read_data(root, labels=table(CSV, name))
+
+
+def test_lists_of_labels_are_refused(root):
+    with pytest.raises(LabelsiftError, match="holds lists"):
+        read_data(root, labels=FRAME.assign(label=[["a"], ["a", "b"], [], ["b"]]))
