@@ -112,6 +112,11 @@ def test_colour_spaces(mode, kind):
     assert_shows(saved(Image.fromarray(PIXELS).convert(mode), kind), PIXELS)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (2000, 20), (6000, 4000)])
+def test_extreme_sizes(size):
+    assert decode(saved(Image.new("L", size), "JPEG")).size == size
+
+
 def test_grey_and_bilevel():
     assert_shows(saved((RAMP * 255).astype(np.uint8), "JPEG"), RAMP * 255)
     assert_shows(saved(RAMP > 0.5, "PNG"), (RAMP > 0.5) * 255, 0.01)

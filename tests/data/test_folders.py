@@ -16,22 +16,47 @@ def within(folder, labels=PETS):
 
 def test_any_name_extension_and_depth(make, labels_of):
     names = ["A.JPG", "b.HeIc", 'it\'s "x", y;.png', "=1+1.png", "雪 🌨.webp", "line\nbreak.png"]
+    names += ["two  spaces.jpg", "<b>bold.jpg", "shot 10.31.05.png"]
     names += ["2020/May/deep.tif", "download", "view.php", "x.jpg?w=200"]
     expected = {f"007/{name}": "007" for name in names} | {"NA/a.png": "NA"}
     train, test = read_data(make(*expected))
     assert labels_of(train) == expected
     assert train.paths == sorted(expected)
-    assert (test, train.skipped, train.notes) == (None, [], [])
+    assert (test, train.skipped) == (None, [])
 
 
 def test_clutter_and_the_run_folder_are_ignored(make, labels_of):
     clutter = ["cat/._a.png", "__MACOSX/cat/a.png", ".cache/x.png", "cat/@eaDir/a.png", "run/x.png"]
+    clutter += ["cat/.ipynb_checkpoints/a.png"]
     root = make(*PETS, *clutter)
     for name in ("README", "cat/Thumbs.db", "cat/a.txt", ".DS_Store"):
         (root / name).write_text("no picture")
     train, _ = read_data(root, exclude=root / "run")
     assert labels_of(train) == PETS
     assert train.skipped == train.notes == []
+
+
+@pytest.mark.parametrize("mark", ["run.json", ".labelsift-work/state"])
+def test_an_earlier_run_is_neither_a_class_nor_a_table(make, labels_of, mark):
+    root = make(*PETS, "old/x.png", f"old/{mark}")
+    (root / "old" / mark).write_text('{"format_version": 1}')
+    (root / "old/metadata.csv").write_text("file_name,label\nx.png,x\n")
+    (root / "dog/run.json").write_text('{"shapes": []}')
+    train, _ = read_data(root)
+    assert (labels_of(train), train.skipped, train.notes) == (PETS, [], [])
+    assert list_images(root).paths == list(PETS)
+
+
+@pytest.mark.parametrize(
+    ("paths", "remark"),
+    [
+        ([*PETS, *within("pets")], "'pets' holds folders named like the other classes"),
+        ([*within("images"), *within("masks")], "'images', 'masks'. Each holds 'cat', 'dog'"),
+    ],
+)
+def test_class_folders_that_seem_to_hold_classes(make, paths, remark):
+    (note,) = read_data(make(*paths))[0].notes
+    assert remark in note
 
 
 def test_what_is_left_out_is_named(make, labels_of):

@@ -56,6 +56,14 @@ def test_one_file_can_be_read_and_relabelled(tmp_path):
     assert read_data(tmp_path / "pets.parquet", labels=table)[0].labels == {"label": ["x", "y"]}
 
 
+def test_a_table_for_the_training_shards_keeps_the_test_shards(tmp_path):
+    for split in ("train", "test"):
+        write_shard(tmp_path / f"{split}.parquet", [0, 1])
+    table = pd.DataFrame({"path": read_data(tmp_path)[0].paths, "label": ["cat", "dog"]})
+    train, test = read_data(tmp_path, labels=table)
+    assert (train.labels, test.labels) == ({"label": ["cat", "dog"]}, {"label": ["dog", "cat"]})
+
+
 def test_several_configurations_are_not_mixed(tmp_path):
     for name in ("large", "small"):
         write_shard(tmp_path / name / "train.parquet", [0, 1])
@@ -93,6 +101,13 @@ def test_metadata_in_each_split(make, labels_of):
     train, test = read_data(root)
     assert labels_of(train) == {"train/1.png": "pug", "train/2.png": "collie"}
     assert test.labels == {"breed": ["collie"]}
+
+
+def test_one_hot_classes_file_in_each_split(make):
+    root = make("train/1.png", "train/2.png", "valid/3.png")
+    (root / "train/_classes.csv").write_text("filename, cat, dog\n1.png, 1, 0\n2.png, 0, 1\n")
+    (root / "valid/_classes.csv").write_text("filename, cat, dog\n3.png, 0, 1\n")
+    assert [part.labels["label"] for part in read_data(root)] == [["cat", "dog"], ["dog"]]
 
 
 def test_one_metadata_file_for_all_splits(make):

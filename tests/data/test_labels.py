@@ -5,6 +5,7 @@ import pytest
 
 from labelsift.data import read_data, read_test, read_trusted
 from labelsift.errors import LabelsiftError
+from labelsift.progress import showing
 
 ATTRIBUTES = """id,owner,kind,small
 a,1,Shirt,yes
@@ -46,6 +47,12 @@ def test_missing_omitted_repeated_and_conflicting_rows(root, table, labels_of):
     assert any("1 row with a label and no path" in note for note in train.notes)
 
 
+def test_full_width_letters_and_placeholders(root, table):
+    train, _ = read_data(root, labels=table("id,label\na,A1\nb,A1\nc,Ａ１\nd,#REF!\ne,NA\n"))
+    assert train.labels == {"label": ["A1", "A1", "A1", "#REF!", "NA"]}
+    assert any("'#REF!', 'NA'" in note and "--unlabeled" in note for note in train.notes)
+
+
 def test_notes_stay_short(root, table):
     rows = "".join(f"gone{number}.png,x\n" for number in range(2000))
     train, _ = read_data(root, labels=table(f"path,label\n{rows}a.png,x\nb.png,y\n"))
@@ -80,6 +87,22 @@ def test_rows_in_a_test_folder_are_not_trained_on(make, table, labels_of):
     assert (train.paths, labels_of(test)) == (["train/1.png", "train/2.png"], {"test/1.png": "b"})
 
 
+def test_a_test_folder_that_the_table_omits_keeps_its_labels(make, table, labels_of):
+    root = make("train/cat/1.png", "train/dog/2.png", "test/cat/1.png")
+    rows = "path,label\ntrain/cat/1.png,dog\ntrain/dog/2.png,cat\n"
+    train, test = read_data(root, labels=table(rows))
+    assert train.labels == {"label": ["dog", "cat"]}
+    assert labels_of(test) == {"test/cat/1.png": "cat"}
+    assert not any("omits" in note for note in train.notes)
+
+
+@pytest.mark.parametrize("name", ["train.csv", "trainLabels.csv", "data/train/answers.csv"])
+def test_the_name_or_place_of_a_table_tells_namesakes_apart(make, table, labels_of, name):
+    root = make("train/1.png", "train/2.png", "test/1.png")
+    train, test = read_data(root, labels=table("id,label\n1,a\n2,b\n", name))
+    assert (labels_of(train), test) == ({"train/1.png": "a", "train/2.png": "b"}, None)
+
+
 def test_paths_may_be_relative_to_the_table(make, labels_of):
     root = make("old/1.png", "new/1.png", "new/2.png")
     (root / "new/labels.csv").write_text("path,label\n1.png,a\n2.png,b\n")
@@ -102,6 +125,14 @@ def test_trusted_labels(clothes, table):
     }
     long = "path,attribute,label\na.png,small,no\n"
     assert read_trusted(table(long), clothes) == {"kind": {}, "small": {"a.png": "no"}}
+
+
+def test_a_trusted_table_is_read_like_any_other(clothes, table, capsys):
+    rows = "Checked\n\nFile;KIND;true_label\nC:\\pics\\A.png;Out of set;\nb.png; hat ;Shirt\n"
+    with showing():
+        trusted = read_trusted(table(rows.encode("utf-16")), clothes)
+    assert trusted == {"kind": {"a.png": None, "b.png": "Hat"}, "small": {}}
+    assert "Not used: 'true_label'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,8 @@ def test_labels_and_names_survive_the_trip(make, table, labels_of, label):
         (["suggested_label"], {"label": ["cat", "cat"], "age": ["old", "young"]}),
     ],
 )
-def test_samples_csv_is_a_label_table(make, table, columns, expected):
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_samples_csv_is_a_label_table(make, table, columns, expected, case):
     rows = [
         ("b.png", "age", None, "unlabeled", "young", 1.0),
         ("b.png", "label", "=dog", "mislabeled", "cat", 0.1),
@@ -55,6 +56,16 @@ def test_samples_csv_is_a_label_table(make, table, columns, expected):
         ("a.png", "label", "cat", "clean", "cat", 0.9),
     ]
     header = ["path", "attribute", "label", "verdict", "suggested_label", "p_clean"]
-    samples = table(csv_bytes(pd.DataFrame(rows, columns=header)))
+    samples = table(csv_bytes(pd.DataFrame(rows, columns=list(map(case, header)))))
     train, _ = read_data(make("a.png", "b.png"), labels=samples, label_columns=columns)
     assert list(train.labels.items()) == list(expected.items())
+
+
+def test_an_exported_table_is_a_label_table(make, table):
+    labels = {"+size": ["-1", None, "007"], "label": [None, '="x"', "@b"]}
+    paths, groups = ["-a.png", "=b.png", "c.png"], ["=1", "=1", None]
+    exported = table(csv_bytes(pd.DataFrame({"path": paths, **labels, "owner": groups})))
+    train, _ = read_data(
+        make(*paths), labels=exported, label_columns=list(labels), group_column="owner"
+    )
+    assert (train.paths, train.labels, train.groups) == (paths, labels, groups)

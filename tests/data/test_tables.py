@@ -50,6 +50,13 @@ SAVED = {
     "row numbers": each_row("{n},{p},{c}", ",path,label"),
     "ids that are not the files'": each_row("{n}{n},{p},{c}", "id,snap,label").replace("11", "3"),
     "remarks": each_row('{p},"see, too\nrow {n}",{c}', "path,notes,kind"),
+    "row names of R": each_row('"{n}" "{p}" "{c}"', '"path" "label"'),
+    "pasted into one column": each_row('"{p},{c}"', '"path,label"'),
+    "copied as path": each_row('"""D:\\{p}""",{c}', "path,label"),
+    "forced to text": each_row('{p},="{c}"', "path,label"),
+    "markdown": each_row("| {p} | {c} |", "| path | label |\n|---|---|"),
+    "one-hot": pd.get_dummies(FRAME, columns=["label"]).to_csv(),
+    "ticks": "file,café,007,NA\n001,x,,\n002,X,,\n003,,x,\né 4,,,x",
     "backslashes": CSV.replace("/", "\\"),
     "bare names": CSV.replace("x/", "").replace("y/", ""),
     "ids": IDS,
@@ -85,6 +92,44 @@ def test_delimited(way, table, check):
     check(table(SAVED[way]))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1252", ["Größe", "Käse", "Möwe"]),
+        ("cp1250", ["żółw", "łoś", "pies"]),
+        ("cp1251", ["кошка", "собака", "птица"]),
+        ("cp932", ["シャツ", "ズボン", "帽子"]),
+        ("gbk", ["衬衫", "裤子", "帽子"]),
+        ("big5", ["襯衫", "褲子", "帽子"]),
+        ("cp949", ["셔츠", "바지", "모자"]),
+    ],
+)
+def test_excel_in_other_languages(root, table, encoding, labels):
+    rows = "".join(f"{number},{label}\r\n" for number, label in enumerate(labels, 1))
+    train, _ = read_data(root, labels=table(f"id,label\r\n{rows}".encode(encoding)))
+    assert train.labels == {"label": labels}
+    assert "save it as CSV in UTF-8" in train.notes[0]
+
+
+def test_utf8_is_recognised_by_one_late_letter(root, table):
+    rows = "path,label\n" + "x/001.png,tea\n" * 20_000 + "x/002.png,café\n"
+    assert read_data(root, labels=table(rows))[0].labels == {"label": ["tea", "café"]}
+
+
+@pytest.mark.parametrize("written", ["100000", "100000.0", '"100,000"', "1E+05", "1.00e+05"])
+def test_ids_as_spreadsheets_write_numbers(make, table, labels_of, written):
+    root = make("0100000.png", "0.png", "123456789012.png")
+    train, _ = read_data(root, labels=table(f"id,label\n{written},a\n0,b\n1.23457E+11,b\n"))
+    assert labels_of(train) == {"0.png": "b", "0100000.png": "a"}
+    ((path, reason),) = train.skipped
+    assert path == "1.23457E+11" and "rounded" in reason
+
+
+def test_yes_or_no_columns_are_not_taken_for_one_hot(root, table):
+    train, _ = read_data(root, labels=table("id,label,blurred\n1,1,0\n2,0,1\n"))
+    assert train.labels == {"label": ["1", "0"]}
+
+
 def test_json(table, check):
     check(table("\n".join(map(json.dumps, RECORDS)), "labels.jsonl"))
     check(table(json.dumps(RECORDS, indent=1), "labels.json"))
@@ -112,6 +157,11 @@ def test_workbook_with_cover_sheet_numbers_and_merged_cells(tmp_path, check):
     book.save(tmp_path / "labels.xlsx")
     with pytest.raises(LabelsiftError, match="'Labels', 'Labels Copy'"):
         check(tmp_path / "labels.xlsx")
+
+
+def test_csv_pasted_into_a_workbook(tmp_path, check):
+    pd.Series(CSV.splitlines()).to_excel(tmp_path / "labels.xlsx", header=False, index=False)
+    check(tmp_path / "labels.xlsx")
 
 
 def test_the_table_may_stand_for_its_folder(root, labels_of):
@@ -149,19 +199,23 @@ def test_an_unlabelled_first_row_is_no_title(root, table):
         (CSV.replace("NA", "red, dark"), {}, "Row 5 .* 3 cells"),
         (CSV.replace("x/002", '"x/002'), {}, "Line 3 .* never closed"),
         ("path,label\nother.png,a\n", {}, "No row .* 'path: other.png'.* 'x/001.png'"),
+        ("id,label\n1.23457E+11,a\n", {}, "spreadsheet has rounded"),
+        ("id,Foto,label\n1,3,a\n2,1,b\n", {}, "'id', 'Foto'.*--path-column"),
+        ("id,cat,dog\n1,1,0\n2,1,1\n", {}, "marks both 'cat' and 'dog'.*--label-column"),
+        ("id,old,torn\n1,1,0\n2,0,0\n3,0,0\n", {}, "any of 'old', 'torn'"),
         ("path,label\n", {}, "no rows"),
         ("", {}, "no rows"),
         (bytes(range(256)), {}, "not text"),
         ("a,b\n" * 5_000_002, {}, "limit of 5,000,000 rows"),
     ],
-    ids=range(15),
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_refusals(root, table, content, options, message):
     with pytest.raises(LabelsiftError, match=message):
         read_data(root, labels=table(content), **options)
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "a.parquet", "a.jsonl"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "a.ods", "a.numbers", "a.parquet", "a.jsonl"])
 def test_a_file_that_is_not_what_its_name_says(root, table, name):
     with pytest.raises(LabelsiftError, match=name):
         read_data(root, labels=table(CSV, name))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from labelsift.data.classes import folded, refuse_identifiers, respell
+from labelsift.data.classes import folded, placeholders, refuse_identifiers, respell
 from labelsift.data.dataset import Dataset
 from labelsift.data.store import ImageStore
 from labelsift.data.tables.labels import Rows, merge_repeats
@@ -13,6 +13,11 @@ def training_set(store: ImageStore, rows: Rows, unlabeled: Collection[str]) -> D
     dataset = _assemble(store, rows, unlabeled, {})
     for attribute, texts in dataset.labels.items():
         refuse_identifiers(attribute, texts)
+        if doubtful := placeholders(texts):
+            dataset.notes.append(
+                f"Read as classes of '{attribute}': {some(doubtful)}. "
+                "If one means no label, give it with --unlabeled."
+            )
         if blank := texts.count(None):
             dataset.notes.append(f"Unlabelled for '{attribute}': {count(blank, 'image')}.")
     written = {folded(text) for texts in rows.labels.values() for text in set(texts)}

@@ -1,5 +1,6 @@
 """From labels as people type them to classes."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,13 +12,19 @@ from labelsift.data.limits import MAX_CLASSES
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
 
+_LOOKALIKES = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("’"): ord("'")}
+_NO_VALUE = re.compile(r"#n/a|#[a-z/0]+[!?]|n/?a|nan|null|\?+|-+", re.IGNORECASE)
+
 
 def folded(text: str) -> str:
     """What two spellings of one name have in common.
 
-    macOS writes é as e and an accent; pasted text brings no-break spaces and curly apostrophes.
+    macOS writes é as e and an accent; pasted text brings no-break spaces and curly apostrophes;
+    East Asian keyboards type full-width letters.
     """
-    return " ".join(unicodedata.normalize("NFC", text).lower().replace("’", "'").split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_LOOKALIKES)
+    return " ".join(text.lower().split())
 
 
 def respell(
@@ -40,6 +47,11 @@ def respell(
     ]
     notes = [f"Labels that differ only in case or spacing are one class: {some(merged)}."]
     return [renamed.get(text) for text in texts], notes if merged else []
+
+
+def placeholders(texts: Iterable[str | None]) -> list[str]:
+    """The labels that may be meant as no label, such as NA or a spreadsheet's #REF!."""
+    return sorted(text for text in set(texts) if text and _NO_VALUE.fullmatch(text))
 
 
 def refuse_identifiers(attribute: str, texts: Sequence[str | None]) -> None:

@@ -33,7 +33,7 @@ _SIGNATURE = re.compile(
 _SPLIT = re.compile(
     r"(?:.*[ _.-])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)"
     r"|(?P<validation>val|valid|validation|validate|dev|eval|evaluation))"
-    r"(?:[ _.-]?(?:set|data|dataset|split|images?|imgs?|[0-9]+))?",
+    r"(?:[ _.-]?(?:set|data|dataset|split|images?|imgs?|labels?|[0-9]+))?",
     re.IGNORECASE,
 )
 

@@ -17,7 +17,7 @@ from labelsift.data.tables.labels import Rows, table_rows
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
 
-METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
 
 
 def subfolders(images: Iterable[str], prefix: str) -> set[str]:
@@ -73,13 +73,13 @@ def folder_rows(
     inner = unwrapped(listing.images, prefix, classes)
     has_classes = len(subfolders(listing.images, inner) - {""}) > 1
     rows = metadata_rows(store, listing, columns, only_if_labelled=has_classes)
-    return rows or _class_rows(listing, inner, columns)
+    return with_omissions(rows, listing.images) if rows else _class_rows(listing, inner, columns)
 
 
 def metadata_rows(
     store: ImageStore, listing: Listing, columns: Columns, only_if_labelled: bool
 ) -> Rows | None:
-    """Hugging Face's metadata files, each of which describes the folder it lies in."""
+    """The metadata files of Hugging Face and Roboflow. Each describes the folder it lies in."""
     files = [path for path in listing.tables if posixpath.basename(path).lower() in METADATA]
     images = _by_folder(listing.images, {posixpath.dirname(path) for path in files})
     rows = Rows()
@@ -93,11 +93,11 @@ def metadata_rows(
         labelled = titles & {*names.LABELS, *map(names.plain, columns.labels)}
         # Beside class folders, a file of this name may hold only captions or credits.
         if not only_if_labelled or (labelled and (columns.path or titles & names.PATHS)):
-            rows.extend(table_rows(table, index, columns, folder))
+            rows.extend(table_rows(table, index, columns))
     if not rows.paths:
         return None
     rows.notes.insert(0, f"Labels are from {some(files, 2)}.")
-    return with_omissions(rows, listing.images)
+    return rows
 
 
 def _by_folder(images: list[str], folders: set[str]) -> dict[str, list[str]]:
@@ -133,7 +133,7 @@ def _class_rows(listing: Listing, prefix: str, columns: Columns) -> Rows:
     if not columns.optional and (len(classes) < 2 or needs_table):
         raise _no_table(listing, classes, columns.given if needs_table else [])
     if not columns.optional:
-        _refuse_splits_as_classes(listing.images, prefix, classes)
+        rows.notes += _doubts(rows.paths, prefix)
     rows.skipped += [(path, "not in a class folder") for path in loose]
     if loose:
         rows.notes.append(f"Left out: {count(len(loose), 'image')} in no class folder.")
@@ -148,16 +148,32 @@ def _class_rows(listing: Listing, prefix: str, columns: Columns) -> Rows:
     return rows
 
 
-def _refuse_splits_as_classes(images: list[str], prefix: str, classes: set[str]) -> None:
-    """As in train/ beside unsorted/, or val/ beside test/."""
-    for name in sorted(name for name in classes if kinds.split_named(name)):
-        inside = subfolders(images, f"{prefix}{name}/")
-        if len(inside) > 1 and "" not in inside:
+def _doubts(images: list[str], prefix: str) -> list[str]:
+    """Look for class folders that hold classes themselves."""
+    inside: defaultdict[str, set[str]] = defaultdict(set)
+    for path in images:
+        name, below, *rest = path[len(prefix) :].split("/", 2)
+        inside[name].add(below if rest else "")
+    nested = {name: found for name, found in inside.items() if len(found) > 1 and "" not in found}
+    for name, found in nested.items():
+        if kinds.split_named(name):  # as in train/ beside unsorted/, or val/ beside test/
             raise LabelsiftError(
-                f"'{prefix}{name}' could be a class beside {some(sorted(classes - {name}))}, or a "
-                f"split with the classes {some(sorted(inside))}. Give the training folder itself; "
-                "if this is a class, rename it or give a label table with --labels."
+                f"'{prefix}{name}' could be a class beside {some(sorted(inside.keys() - {name}))}, "
+                f"or a split with the classes {some(sorted(found))}. Give the training folder "
+                "itself; if this is a class, rename it or give a label table with --labels."
             )
+    if copies := [name for name, found in nested.items() if all(one in inside for one in found)]:
+        return [
+            f"{some(copies)} holds folders named like the other classes, and is read as a class. "
+            "If it is a copy, move it away."
+        ]
+    contents = {frozenset(found) for found in nested.values()}
+    if len(nested) == len(inside) and len(contents) == 1:
+        return [
+            f"The classes are {some(inside)}. Each holds {some(sorted(*contents))}, which are "
+            "read as neither classes nor splits."
+        ]
+    return []
 
 
 def _no_table(listing: Listing, classes: set[str], given: list[str]) -> LabelsiftError:

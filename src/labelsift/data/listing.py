@@ -29,7 +29,7 @@ class Listing:
 
 
 def scan(root: Path, exclude: Path | None = None) -> Listing:
-    """List `root` at every depth, without clutter. Links are followed, but never in a circle."""
+    """List `root` at any depth, without clutter or runs. Links are followed, never in a circle."""
     listing = Listing()
     excluded = Path(os.path.realpath(exclude)) if exclude else None
     entered_by_link: set[Path] = set()
@@ -56,7 +56,8 @@ def scan(root: Path, exclude: Path | None = None) -> Listing:
                 continue
             link = entry.is_symlink()
             real = Path(os.path.realpath(entry) if link else entry)
-            if real == excluded or (link and any(step.is_relative_to(real) for step in trail)):
+            circular = link and any(step.is_relative_to(real) for step in trail)
+            if circular or real == excluded or _is_run(real):
                 continue
             if link and real in entered_by_link:
                 listing.skipped.append((path, "a second link to a folder that is already read"))
@@ -72,6 +73,19 @@ def scan(root: Path, exclude: Path | None = None) -> Listing:
     listing.images.sort()
     listing.tables.sort()
     return listing
+
+
+def _is_run(folder: Path) -> bool:
+    """Going by content, since a run.json may also be the annotation of a picture run.jpg."""
+    try:
+        if (folder / ".labelsift-work").is_dir():
+            return True
+        if not (folder / "run.json").is_file():
+            return False
+        with (folder / "run.json").open("rb") as file:
+            return b'"format_version"' in file.read(2**24)
+    except OSError:
+        return False
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -4,6 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -13,7 +14,10 @@ from labelsift.data.classes import folded
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
+ROUNDED = "a spreadsheet has rounded the id. Format the column as text and enter the ids again"
+
+_WHOLE_NUMBER = re.compile(r"([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.0+|,00?)?")
+_EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?e\+[0-9]{2}", re.IGNORECASE)
 _URL = re.compile(r"(?:https?|file)://[^\[\]]*", re.IGNORECASE)
 
 
@@ -22,8 +26,16 @@ def _stem(name: str) -> str:
 
 
 def _number(name: str) -> str | None:
-    """Spreadsheets turn the id 000123 into 123, and pandas into 123.0."""
-    return found[1] if len(name) < 40 and (found := _WHOLE_NUMBER.fullmatch(name)) else None
+    """Spreadsheets and pandas turn the id 0100000 into 100000, 100000.0, 100,000 or 1E+05."""
+    if _EXPONENT.fullmatch(name):
+        name = format(Decimal(name.replace(",", ".")), "f")
+    found = _WHOLE_NUMBER.fullmatch(name)
+    return found[1].replace(",", "").lstrip("0") or "0" if found else None
+
+
+def is_rounded(name: str) -> bool:
+    """Whether an id that fits no image looks like 1.23457E+11, which has lost its last digits."""
+    return _EXPONENT.fullmatch(name) is not None
 
 
 def _stem_number(name: str) -> str | None:
@@ -31,7 +43,8 @@ def _stem_number(name: str) -> str | None:
 
 
 def _parts(path: str) -> list[str]:
-    parts = (part.strip() for part in folded(path).replace("\\", "/").split("/"))
+    """Explorer's "Copy as path" puts quotation marks around a path."""
+    parts = (part.strip() for part in folded(path).strip('"').replace("\\", "/").split("/"))
     return [part for part in parts if part not in ("", ".", "..")]
 
 
@@ -58,8 +71,13 @@ class ImageIndex:
         """Every image that `name` may mean."""
         return self._match(name).images
 
-    def resolve(self, names: Iterable[str], folder: str = "") -> tuple[dict[str, str], list[str]]:
-        """The image of each name that has one, and notes. `folder` is where the table lies."""
+    def resolve(
+        self, names: Iterable[str], folder: str, split: kinds.Split | None
+    ) -> tuple[dict[str, str], list[str]]:
+        """The image of each name that has one, and notes.
+
+        The `folder` that the table lies in, and the `split` it is named after, settle ties.
+        """
         found: dict[str, str] = {}
         matches: dict[str, _Match] = {}
         for name in names:
@@ -75,7 +93,7 @@ class ImageIndex:
         for name, match in matches.items():
             elsewhere = anchored and match.dropped not in ("", self._root_name)
             if not elsewhere and not (strict and match.loose):
-                found[name] = self._only(name, match.images)
+                found[name] = self._only(name, _nearest(match.images, folder, split))
         if strict or not found:
             return found, []
         name, image = next(iter(found.items()))
@@ -144,6 +162,15 @@ class ImageIndex:
                     else:  # a million tuples cost far less than a million lists
                         table[ending] = [*earlier, image] if earlier else (image,)
         return self._endings[key, depth]
+
+
+def _nearest(images: Sequence[str], folder: str, split: kinds.Split | None) -> Sequence[str]:
+    if len(images) > 1 and folder:
+        images = [image for image in images if image.startswith(f"{folder}/")] or images
+    if len(images) > 1 and split:
+        inside = [one for one in images if split in map(kinds.split_named, one.split("/")[:-1])]
+        images = inside or images
+    return images
 
 
 def _is_url(name: str) -> bool:

@@ -23,19 +23,23 @@ def find_shards(store: ImageStore, tables: Iterable[str]) -> Shards:
     return {path: found for path in files if (found := embedded_paths(store.locate(path), path))}
 
 
-def split_shards(shards: Shards) -> dict[kinds.Split, Shards]:
-    """A file (`train-00000-of-00002.parquet`) or its folder (`train/0.parquet`) names a split."""
+def split_shards(shards: Shards, strict: bool) -> dict[kinds.Split, Shards]:
+    """A file (`train-00000-of-00002.parquet`) or its folder (`train/0.parquet`) names a split.
+
+    `strict` is off when a label table chooses the images.
+    """
     found: defaultdict[kinds.Split | None, Shards] = defaultdict(dict)
     for path, images in shards.items():
         named = map(kinds.split_named, reversed(_NUMBERING.sub("", path).split("/")))
         found[next(filter(None, named), None)][path] = images
-    if "train" not in found and len(found) == 1:
+    if "train" not in found and (len(found) == 1 or not strict):
         return {"train": shards}
     if "train" not in found:
         raise LabelsiftError(
             f"None of {some(shards)} is named as a training split. Give the file to use."
         )
-    if len(folders := sorted({posixpath.dirname(path) for path in found["train"]})) > 1:
+    folders = sorted({posixpath.dirname(path) for path in found["train"]})
+    if strict and len(folders) > 1:
         raise LabelsiftError(f"There are several data sets: {some(folders)}. Give one of these.")
     return {split: files for split, files in found.items() if split}
 

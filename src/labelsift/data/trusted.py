@@ -11,6 +11,7 @@ from labelsift.data.matching import ImageIndex
 from labelsift.data.tables.columns import Columns
 from labelsift.data.tables.formats import open_table
 from labelsift.data.tables.labels import merge_repeats, table_rows
+from labelsift.data.tables.names import plain
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 from labelsift.progress import say
@@ -28,14 +29,14 @@ def read_trusted(
     """For each attribute of `dataset`, the true class of some paths; None is out of set."""
     columns = Columns(path_column, list(dataset.labels), optional=True)
     index = ImageIndex(dataset.paths, dataset.store.root)
-    opened = open_table(
-        table if isinstance(table, pd.DataFrame) else Path(table), index, columns.given
-    )
+    opened = open_table(table, index, columns.given)
     rows = table_rows(opened, index, columns)
     trusted: dict[str, dict[str, str | None]] = {attribute: {} for attribute in dataset.labels}
     for attribute, written in rows.labels.items():
         classes = set(dataset.labels[attribute]) | {OUT_OF_SET}
-        merged, conflicts = merge_repeats(rows.paths, respell(written, unlabeled, classes)[0])
+        outside = {text: OUT_OF_SET for text in set(written) if plain(text) == plain(OUT_OF_SET)}
+        texts, _ = respell([outside.get(text, text) for text in written], unlabeled, classes)
+        merged, conflicts = merge_repeats(rows.paths, texts)
         if conflicts:
             raise LabelsiftError(
                 f"{opened.name} gives conflicting trusted labels to {some(sorted(conflicts))}. "

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from labelsift.data import kinds
-from labelsift.data.matching import ImageIndex
+from labelsift.data.matching import ROUNDED, ImageIndex, is_rounded
 from labelsift.data.tables import names
+from labelsift.data.tables.one_hot import one_hot_labels
 from labelsift.data.tables.table import Table, as_text
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
@@ -61,9 +62,9 @@ def path_columns(table: Table, index: ImageIndex) -> list[int]:
         elif any(kinds.suffix(cell) in kinds.IMAGES for cell in hits):
             ranks[column] = 1
         elif title in names.IDS and (hits or _any_image(table, column, index)):
-            ranks[column] = 2
+            ranks[column] = 3 if table.counts_rows(column) else 2  # may only number the rows
         elif hits and title not in names.LABELS and _distinct_ids(table, column, title):
-            ranks[column] = 3
+            ranks[column] = 3 if len(hits) > len(table.sample(column)) / 2 else 4
     return [column for column, rank in ranks.items() if rank == min(ranks.values())]
 
 
@@ -102,6 +103,8 @@ def path_column(table: Table, index: ImageIndex, columns: Columns) -> int:
 
 def no_images_named(table: Table, index: ImageIndex, tried: Sequence[int]) -> LabelsiftError:
     first = [f"{table.header[i]}: {table.sample(i)[0]}" for i in tried]
+    if rounded := [table.sample(i)[0] for i in tried if is_rounded(table.sample(i)[0])]:
+        return LabelsiftError(f"{table.name} has ids such as {some(rounded)}: {ROUNDED}.")
     return LabelsiftError(
         f"No row of {table.name} names an image in {index.root}. Its first row has {some(first)}; "
         f"the images are {some(index.images, 2)}. Give the folder that holds the table's images, "
@@ -109,13 +112,20 @@ def no_images_named(table: Table, index: ImageIndex, tried: Sequence[int]) -> La
     )
 
 
-def label_columns(table: Table, columns: Columns, taken: Collection[int | None]) -> dict[str, int]:
-    """The column of each attribute. `taken` are those of paths and groups."""
+def written_labels(
+    table: Table, columns: Columns, taken: Collection[int | None]
+) -> dict[str, list[str]]:
+    """The labels of each attribute. `taken` are the columns of paths and groups."""
     given = {}
     for name in columns.labels:
         column = named_column(table, name, "--label-column", columns.optional)
         if column is not None:
-            given[name if columns.optional else table.header[column]] = column
+            given[name if columns.optional else table.header[column]] = table.texts(column)
+    if given and columns.optional:  # the user did not choose, and may have meant true_label
+        used = {"label", *map(names.plain, given)}
+        others = [title for title in table.header if names.plain(title) not in used]
+        if others := [title for title in others if _ENDS_IN_LABEL.search(names.plain(title))]:
+            table.notes.append(f"Labels are from {some(given)}. Not used: {some(others)}.")
     if given:
         return given
     if len(columns.labels) > 1:
@@ -123,18 +133,22 @@ def label_columns(table: Table, columns: Columns, taken: Collection[int | None])
             f"{table.name} has none of the columns {some(columns.labels)}. "
             "Name each column of labels after its attribute."
         )
-    column = _usual_label_column(table, taken)
-    title = table.header[column]
-    return {columns.labels[0] if columns.labels else "label" if title.isdigit() else title: column}
-
-
-def _usual_label_column(table: Table, taken: Collection[int | None]) -> int:
     titles = {
         column: title
         for column, title in enumerate(map(names.plain, table.header))
         if column not in taken and title and title not in names.NEVER_LABELS
         if not title.isdigit() or any(table.sample(column))
     }
+    if names.LABELS.isdisjoint(titles.values()) and (texts := one_hot_labels(table, list(titles))):
+        title = "label"
+        table.notes.append("Each label is the name of the column that its row marks.")
+    else:
+        column = _usual_label_column(table, titles)
+        title, texts = table.header[column], table.texts(column)
+    return {columns.labels[0] if columns.labels else "label" if title.isdigit() else title: texts}
+
+
+def _usual_label_column(table: Table, titles: dict[int, str]) -> int:
     usual = [column for column, title in titles.items() if title in names.LABELS]
     similar = [column for column, title in titles.items() if _SAYS_LABEL.search(title)]
     if len(similar) == 1 and not _ENDS_IN_LABEL.search(titles[similar[0]]):

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 
+from labelsift.data.tables.table import check_size
 from labelsift.errors import LabelsiftError
 
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
@@ -17,6 +18,7 @@ def delimited_rows(name: str, text: str) -> list[tuple[str, ...]]:
         delimiter, lines[0] = declared[1], "\n"
     else:
         delimiter = _delimiter([line for line in lines[:500] if line.strip()])
+    check_size(name, len(lines) - 1, text.count(delimiter))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, start = [], 0
     try:

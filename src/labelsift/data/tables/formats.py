@@ -1,5 +1,6 @@
 """Opening a label table, whatever its format."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -31,6 +32,16 @@ def open_table(source: Path | pd.DataFrame, index: ImageIndex, expected: Collect
     """`index` and the `expected` column names tell the table from what surrounds it."""
     if isinstance(source, pd.DataFrame):
         return _frame_table(source)
+    file = Path(source)
+    table = _file_table(file, index, expected)
+    for resolve in (os.path.abspath, os.path.realpath):  # either may lie behind a link
+        if (place := Path(resolve(file.parent))).is_relative_to(resolve(index.root)):
+            table.folder = representable("/".join(place.relative_to(resolve(index.root)).parts))
+            break
+    return table
+
+
+def _file_table(source: Path, index: ImageIndex, expected: Collection[str]) -> Table:
     name, suffix = representable(source.name), kinds.suffix(source.name)
     if suffix in {".xls", ".ods", ".numbers"} | kinds.ARCHIVES | kinds.IMAGES:
         raise LabelsiftError(f"{name} is not a table that can be read. Save it as {FORMATS}.")
@@ -39,8 +50,9 @@ def open_table(source: Path | pd.DataFrame, index: ImageIndex, expected: Collect
     content = _content(source)
     if suffix in (".xlsx", ".xlsm"):
         return _only_sheet(name, content, index, expected)
+    lines, cells = (max(map(content.count, marks)) for marks in (b"\n\r", b",;\t"))
+    check_size(name, lines - 1, cells)  # before the text and its cells take memory
     text, notes = _text(name, content)
-    check_size(name, max(text.count("\n"), text.count("\r")) - 1, max(map(text.count, ",;\t")))
     if suffix in (".jsonl", ".ndjson", ".json"):
         table = json_table(name, text)
     else:

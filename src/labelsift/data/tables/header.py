@@ -6,6 +6,7 @@ from itertools import islice
 from labelsift.data import kinds
 from labelsift.data.matching import ImageIndex
 from labelsift.data.tables import names
+from labelsift.data.tables.delimited import delimited_rows
 from labelsift.data.tables.table import Table, as_text, check_size
 from labelsift.errors import LabelsiftError
 
@@ -17,6 +18,9 @@ def with_header(
     name: str, rows: Rows, index: ImageIndex, expected: Collection[str], *, delimited: bool
 ) -> Table:
     """`expected` are column names that the user has given."""
+    if all(len(row) < 2 for row in rows):  # a CSV file pasted into one column of a sheet
+        lines = (str(row[0] or "") if row else "" for row in rows)
+        rows, delimited = delimited_rows(name, "\n".join(lines)), True
     filled = ((number, row) for number, row in enumerate(rows) if any(map(as_text, row)))
     top = {number: [as_text(c) for c in row] for number, row in islice(filled, ROWS_SEARCHED)}
     at, start = _locate(top, index, expected)
@@ -26,7 +30,9 @@ def with_header(
         header = [str(number + 1) for number in range(width)]
     else:
         header = top[at]
-        if delimited:
+        if delimited and _has_row_names(body, len(header)):
+            header = ["", *header]
+        elif delimited:
             _refuse_long_rows(name, rows, start, len(header))
     check_size(name, len(body), len(body) * len(header))
     columns = [[row[i] if i < len(row) else "" for row in body] for i in range(len(header))]
@@ -71,6 +77,12 @@ def _locate(
         if not any(cell[1] and cell in below for cell in enumerate(wide[number])):
             return number, number + 1
     return None, min([first, *above])
+
+
+def _has_row_names(body: Rows, width: int) -> bool:
+    """R numbers its rows in a column that the header leaves out."""
+    numbered = (len(row) == width + 1 and row[0] == str(n) for n, row in enumerate(body, 1))
+    return all(numbered) and any(as_text(row[-1]) for row in body)
 
 
 def _refuse_long_rows(name: str, rows: Rows, start: int, width: int) -> None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from labelsift.data import kinds
 from labelsift.data.classes import folded
-from labelsift.data.matching import ImageIndex
+from labelsift.data.matching import ROUNDED, ImageIndex, is_rounded
 from labelsift.data.tables import columns as find
+from labelsift.data.tables import names
 from labelsift.data.tables.columns import Columns
 from labelsift.data.tables.table import Table, check_size
 from labelsift.data.wording import count, some
@@ -45,11 +46,12 @@ class Rows:
         )
 
 
-def table_rows(table: Table, index: ImageIndex, columns: Columns, folder: str = "") -> Rows:
-    """The rows that name an image of `index`. `folder` is where the table lies, if among them."""
+def table_rows(table: Table, index: ImageIndex, columns: Columns) -> Rows:
+    """The rows that name an image of `index`."""
     path = find.path_column(table, index, columns)
     rows = labelled_rows(table, table.texts(path), columns, path)
-    images, notes = index.resolve(dict.fromkeys(rows.paths), folder)
+    split = kinds.split_named(table.name.rpartition(".")[0])
+    images, notes = index.resolve(dict.fromkeys(rows.paths), table.folder, split)
     if not images:
         raise find.no_images_named(table, index, [path])
     absent = sorted(set(rows.paths) - images.keys() - {""})
@@ -74,6 +76,8 @@ def table_rows(table: Table, index: ImageIndex, columns: Columns, folder: str = 
 def _why_absent(name: str) -> str:
     if kinds.suffix(name) in kinds.UNSUPPORTED:
         return kinds.why_unsupported(name)
+    if is_rounded(name):
+        return f"missing: {ROUNDED}"
     return "missing: the table lists it, but there is no such image"
 
 
@@ -83,10 +87,7 @@ def _like_a_file(name: str) -> bool:
 
 def labelled_rows(table: Table, paths: list[str], columns: Columns, path: int | None) -> Rows:
     group = find.named_column(table, columns.group, "--group-column", columns.optional)
-    labels = _long_form(table, columns) or {
-        attribute: table.texts(column)
-        for attribute, column in find.label_columns(table, columns, {path, group}).items()
-    }
+    labels = _long_form(table, columns) or find.written_labels(table, columns, {path, group})
     notes = list(table.notes)
     if "split" in map(folded, table.header) and not columns.optional:
         notes.append("The column 'split' is not used. To hold images out, give them with --test.")
@@ -95,23 +96,26 @@ def labelled_rows(table: Table, paths: list[str], columns: Columns, path: int | 
 
 def _long_form(table: Table, columns: Columns) -> dict[str, list[str]] | None:
     """Read a table with one row for each image and attribute, as samples.csv has."""
-    if "attribute" not in table.header:
+    titles = [names.plain(title) for title in table.header]
+    if "attribute" not in titles:
         return None
-    attributes = table.texts(table.header.index("attribute"))
+    attributes = table.texts(titles.index("attribute"))
     present = set(attributes) - {""}
     chosen = [name for name in columns.labels if name in present]
-    if not (chosen or {"verdict", "p_out_of_set"} & set(table.header)):
+    if not (chosen or {"verdict", "poutofset"} & set(titles)):
         return None
     by_attribute = chosen and (columns.optional or len(chosen) == len(columns.labels))
     source = replace(columns, labels=["label"]) if by_attribute or not columns.labels else columns
-    found = find.label_columns(table, source, ())
+    found = find.written_labels(table, source, ())
     if len(found) > 1 or (columns.optional and not chosen):
         return None
-    (column,) = found.values()
+    (texts,) = found.values()
     wanted = chosen if by_attribute else sorted(present, key=lambda name: (name != "label", name))
     check_size(table.name, len(attributes), len(attributes) * len(wanted))
-    cells = list(zip(attributes, table.texts(column), strict=True))
-    return {name: [text if of == name else "" for of, text in cells] for name in wanted}
+    return {
+        name: [text if of == name else "" for of, text in zip(attributes, texts, strict=True)]
+        for name in wanted
+    }
 
 
 def merge_repeats(

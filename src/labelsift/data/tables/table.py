@@ -1,6 +1,7 @@
 """A table whose cells are read as text, whatever type their file gave them."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from labelsift.data.store import representable
 from labelsift.errors import LabelsiftError
 
 _LISTS = (list, tuple, np.ndarray)
+_FORCED_TEXT = re.compile(r'="([^"]*)"')  # how exports make Excel keep the zeros of 007
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Table:
     header: list[str]
     columns: Sequence[Sequence[object]]
     notes: list[str] = field(default_factory=list)
+    folder: str = ""  # where its file lies, if that is in a subfolder of the images
 
     def texts(self, column: int) -> list[str]:
         cells = self.columns[column]
@@ -38,12 +41,22 @@ class Table:
         cells = self.columns[column]
         return [as_text(cell) for cell in cells[:: len(cells) // size + 1]]
 
+    def counts_rows(self, column: int) -> bool:
+        cells = self.columns[column]
+        return any(
+            all(as_text(cell) == str(number) for number, cell in enumerate(cells, first))
+            for first in (0, 1)
+        )
+
 
 def as_text(cell: object) -> str:
     if isinstance(cell, str):
         if not cell.isascii():
             cell = representable(cell).encode(errors="replace").decode().strip("\ufeff\u200b ")
-        return unguard(cell.rstrip("\0").strip())
+        cell = cell.rstrip("\0").strip()
+        if cell.startswith(("'", "=")):
+            return forced[1] if (forced := _FORCED_TEXT.fullmatch(cell)) else unguard(cell)
+        return cell
     if isinstance(cell, _LISTS):
         return as_text(cell[0]) if len(cell) == 1 else ""
     if isinstance(cell, dict):  # an image column of Hugging Face
