@@ -1,0 +1,61 @@
+"""What the report says first: how noisy the labels are, and whether cleaning helps."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from labelsift.runs.record import Comparison, Figures
+
+FEW_RIGHT_FLAGS = 0.7
+STANDARD_ERRORS = 1.96  # 95%
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The model's accuracy less that of plain training, with its sampling error."""
+
+    difference: float
+    margin: float
+
+    @classmethod
+    def of(cls, comparison: Comparison | None) -> "Gain | None":
+        if comparison is None or comparison.plain_accuracy is None:
+            return None
+        # Agresti and Caffo: one added hit and miss keep the margin honest on few images.
+        n = comparison.images
+        accuracies = comparison.accuracy, comparison.plain_accuracy
+        shares = [(accuracy * n + 1) / (n + 2) for accuracy in accuracies]
+        error = math.sqrt(sum(share * (1 - share) for share in shares) / (n + 2))
+        return cls(accuracies[0] - accuracies[1], STANDARD_ERRORS * error)
+
+    @property
+    def outcome(self) -> Literal["better", "level", "worse"]:
+        if abs(self.difference) <= self.margin:
+            return "level"
+        return "better" if self.difference > 0 else "worse"
+
+
+@dataclass(frozen=True)
+class Answer:
+    attribute: str
+    figures: Figures
+
+    def count(self, verdict: str) -> int:
+        return self.figures.counts.get(verdict, 0)
+
+    @property
+    def flags(self) -> int:
+        return self.count("mislabeled") + self.count("out_of_set")
+
+    @property
+    def labelled(self) -> int:
+        return self.flags + self.count("clean")
+
+    @property
+    def few_flags_are_right(self) -> bool:
+        expected = self.figures.expected_right_flags
+        return expected is not None and expected < FEW_RIGHT_FLAGS
+
+    @property
+    def gain(self) -> Gain | None:
+        return Gain.of(self.figures.comparison)

@@ -1,0 +1,111 @@
+"""Numbers laid out for the SVG and the tables of the templates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from labelsift.audit.records import VERDICTS
+from labelsift.runs.results import UNLABELED
+
+MAP_POINTS = 2500
+MAP_SIZE = (600, 440)
+MAP_COLOURS = 12  # as many as report.css has
+CURVE_SIZE = (240, 100)
+CURVE_POINTS = 200
+MAX_CURVES = 8
+HEAT_CLASSES = 12
+MAX_UNITS = 6
+
+
+@dataclass(frozen=True)
+class Dots:
+    name: str
+    path: str  # SVG strokes of no length, which round caps turn into dots
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    points: int
+    by_class: list[Dots]
+    other_classes: str
+    by_verdict: list[Dots]
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    points: str
+    epochs: tuple[int, int]
+    low: float
+    high: float
+    last: float
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    classes: list[str]
+    values: list[list[float]]
+    top: float  # the value of the strongest colour
+
+
+def feature_map(samples: pd.DataFrame) -> FeatureMap | None:
+    shown = samples.sample(min(len(samples), MAP_POINTS), random_state=0)
+    shown = shown[np.isfinite(shown["map_x"]) & np.isfinite(shown["map_y"])]
+    if shown.empty:
+        return None
+    x, y = (
+        _stretched(shown[axis].to_numpy(), length)
+        for axis, length in zip(("map_x", "map_y"), MAP_SIZE, strict=True)
+    )
+    strokes = np.array([f"M{a:.0f} {b:.0f}h0" for a, b in zip(x, y, strict=True)])
+    labels, verdicts = shown["label"], shown["verdict"]
+    largest = labels[labels != ""].value_counts().index[:MAP_COLOURS]
+    return FeatureMap(
+        len(shown),
+        [Dots(name, "".join(strokes[labels == name])) for name in largest],
+        "".join(strokes[~labels.isin(largest)]),
+        [Dots(name, "".join(strokes[verdicts == name])) for name in (UNLABELED, *VERDICTS)],
+    )
+
+
+def curves(history: pd.DataFrame) -> list[Curve]:
+    drawn = []
+    for name in history.select_dtypes("number").columns.drop("epoch", errors="ignore"):
+        known = history[np.isfinite(history[name])]
+        if known.empty:
+            continue
+        known = known.iloc[np.linspace(0, len(known) - 1, min(len(known), CURVE_POINTS), dtype=int)]
+        epochs, values = known["epoch"].to_numpy(), known[name].to_numpy(float)
+        x, y = _stretched(epochs, CURVE_SIZE[0]), _stretched(-values, CURVE_SIZE[1])
+        points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True))
+        span = int(epochs[0]), int(epochs[-1])
+        drawn.append(Curve(name, points, span, values.min(), values.max(), values[-1]))
+    return drawn[:MAX_CURVES]
+
+
+def confusion(pairs: pd.DataFrame) -> HeatMap | None:
+    """Counts by given (row) and suggested label, among the classes of the commonest pairs."""
+    if pairs.empty:
+        return None
+    commonest = pairs[["label", "suggested_label"]].to_numpy().ravel()
+    classes = sorted(pd.unique(commonest)[:HEAT_CLASSES])
+    counts = pairs.set_index(["label", "suggested_label"])["count"]
+    cells = counts.reindex(pd.MultiIndex.from_product([classes, classes]), fill_value=0)
+    return HeatMap(classes, cells.to_numpy().reshape(len(classes), -1).tolist(), cells.max())
+
+
+def noise_units(units: np.ndarray, classes: list[str]) -> list[HeatMap]:
+    """In percent, on the classes that the units move most."""
+    kept = np.diagonal(units, axis1=1, axis2=2).sum(0)
+    chosen = np.sort(np.argsort(kept, kind="stable")[:HEAT_CLASSES])
+    names = [classes[number] for number in chosen]
+    return [
+        HeatMap(names, (100 * unit[np.ix_(chosen, chosen)]).round().tolist(), 100)
+        for unit in units[:MAX_UNITS]
+    ]
+
+
+def _stretched(values: np.ndarray, length: int) -> np.ndarray:
+    span = np.ptp(values)
+    return (values - values.min()) / span * length if span else np.full(len(values), length / 2)

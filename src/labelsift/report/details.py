@@ -1,0 +1,61 @@
+"""The evidence for one attribute, cut to what fits on a page."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from labelsift.audit.records import VERDICTS
+from labelsift.report import charts
+from labelsift.runs.results import Results
+
+MAX_CLASSES = 100
+MAX_PAIRS = 10
+FLAGS = ["mislabeled", "out_of_set"]
+
+
+@dataclass(frozen=True)
+class Details:
+    attribute: str
+    classes: pd.DataFrame  # label, images, a count for each verdict, share flagged
+    likeliest: dict[str, pd.DataFrame]  # rows of samples, by kind of flag
+    pairs: pd.DataFrame  # label, suggested_label, count
+    confusion: charts.HeatMap | None
+    feature_map: charts.FeatureMap | None
+    curves: list[charts.Curve]
+    noise_units: list[charts.HeatMap]
+
+    @classmethod
+    def of(cls, results: Results, attribute: str, images_per_grid: int) -> "Details":
+        samples = results.samples[results.samples["attribute"] == attribute]
+        flagged = {kind: samples[samples["verdict"] == kind] for kind in FLAGS}
+        pairs = flagged["mislabeled"].value_counts(["label", "suggested_label"]).reset_index()
+        pairs = pairs[pairs["count"] > 0]
+        units = results.noise_units.get(attribute)
+        return cls(
+            attribute,
+            _noisiest_classes(samples),
+            {kind: _likeliest(rows, kind, images_per_grid) for kind, rows in flagged.items()},
+            pairs.head(MAX_PAIRS),
+            charts.confusion(pairs),
+            charts.feature_map(samples),
+            charts.curves(results.curves[results.curves["attribute"] == attribute]),
+            [] if units is None else charts.noise_units(units, results.record.classes[attribute]),
+        )
+
+
+def _noisiest_classes(samples: pd.DataFrame) -> pd.DataFrame:
+    counts = samples.value_counts(["label", "verdict"]).unstack(fill_value=0)
+    counts = counts.reindex(columns=VERDICTS, fill_value=0).drop("", errors="ignore")
+    counts["images"] = counts.sum(axis="columns")
+    counts["share"] = counts[FLAGS].sum(axis="columns") / counts["images"]
+    ranked = counts.reset_index().sort_values(
+        ["share", "images", "label"], ascending=[False, False, True]
+    )
+    return ranked.head(MAX_CLASSES)
+
+
+def _likeliest(flagged: pd.DataFrame, kind: str, number: int) -> pd.DataFrame:
+    """What a person has settled comes last: it needs no second look."""
+    chance = flagged[f"p_{kind}"]
+    rows = (chance - flagged["trusted"] * 2).nlargest(number).index
+    return flagged.loc[rows].assign(chance=chance[rows])

@@ -1,0 +1,83 @@
+"""Filling the template. Every list is cut and every name clipped, which bounds the size."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from labelsift.data.store import ImageStore, representable
+from labelsift.data.wording import count
+from labelsift.report import charts
+from labelsift.report.answer import Answer
+from labelsift.report.copies import Copies
+from labelsift.report.details import Details
+from labelsift.report.thumbnails import data_urls
+from labelsift.runs.results import Results
+
+MAX_ATTRIBUTES = 50
+MAX_ATTRIBUTES_IN_DETAIL = 6
+IMAGES_PER_GRID = 24
+IMAGES_IN_ALL_GRIDS = 96
+
+
+def render(results: Results, store: ImageStore) -> bytes:
+    """The whole page, which stays under 5 MB."""
+    record = results.record
+    answers = [Answer(name, figures) for name, figures in record.figures.items()]
+    if len(answers) > MAX_ATTRIBUTES_IN_DETAIL:
+        answers.sort(key=lambda answer: -answer.flags)
+    detailed = answers[:MAX_ATTRIBUTES_IN_DETAIL]
+    per_grid = min(IMAGES_PER_GRID, IMAGES_IN_ALL_GRIDS // (2 * len(detailed)))
+    details = [Details.of(results, answer.attribute, per_grid) for answer in detailed]
+    copies = Copies.of(results.duplicates)
+    paths = [path for part in details for rows in part.likeliest.values() for path in rows["path"]]
+    paths += [picture.shown for picture in copies.worst if picture.shown]
+    template = _environment().get_template("report.html")
+    page = template.render(
+        record=record,
+        images=sum(answers[0].figures.counts.values()),
+        answers=answers[:MAX_ATTRIBUTES],
+        details=details,
+        copies=copies,
+        skipped=results.skipped,
+        settings=dict(_flattened(record.settings)),
+        thumbnails=data_urls(store, paths),
+        charts=charts,
+    )
+    return representable(page).encode()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("labelsift.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        clip=_clip,
+        counted=count,
+        number="{:,.0f}".format,
+        percent=lambda share, digits=1: f"{share:.{digits}%}",
+        points=lambda share: f"{100 * abs(share):.1f}",
+    )
+    return environment
+
+
+def _clip(value: object, limit: int = 60) -> str:
+    """Paths and class names often differ only at the end, so the middle goes."""
+    text, half = str(value), limit // 2
+    return text if len(text) <= limit else f"{text[:half]}…{text[1 - half :]}"
+
+
+def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif isinstance(value, list | tuple):
+            yield prefix + name, ", ".join(map(str, value)) or "none"
+        elif value is not None:
+            yield prefix + name, str(value)

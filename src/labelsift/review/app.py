@@ -1,0 +1,95 @@
+"""The page, its images, and who may ask for what."""
+
+import secrets
+import threading
+from importlib.resources import files
+from pathlib import Path
+
+from flask import Flask, Response, abort, jsonify, render_template, request
+from pydantic import ValidationError
+from werkzeug.exceptions import HTTPException
+
+from labelsift.data.store import representable
+from labelsift.data.unreadable import UnreadableImage
+from labelsift.errors import LabelsiftError
+from labelsift.report.thumbnails import thumbnail
+from labelsift.review.api import api
+from labelsift.review.editions import Editions
+
+THUMBNAIL_SIDE = 320
+LARGE_SIDE = 1200
+MAX_REQUEST_BYTES = 64 * 2**20
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(run: Path, images: Path | None) -> Flask:
+    editions = Editions(run, images)
+    lock = threading.Lock()
+    token = secrets.token_urlsafe(32)
+    run_name = representable(run.resolve().name)
+    app = Flask(__name__)
+    # Any other Host is a site whose name has been pointed at this machine.
+    app.config.update(
+        TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES
+    )
+    app.register_blueprint(api(editions, lock), url_prefix="/api")
+
+    @app.before_request
+    def accept_changes_only_from_the_page() -> None:
+        if request.method in ("GET", "HEAD"):
+            return
+        own_origin = request.origin == request.host_url.rstrip("/")
+        given = request.headers.get("X-Labelsift-Token", "")
+        if not (own_origin and secrets.compare_digest(given.encode(), token.encode())):
+            abort(403, "This page is not from the running server. Nothing was saved; reload it.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.get("/")
+    def page() -> str:
+        with lock:
+            edition = editions.latest()
+        attributes = list(edition.worklist.classes)
+        setup = {"token": token, "edition": edition.name, "attributes": attributes}
+        return render_template("review.html", setup=setup, run=run_name)
+
+    @app.get("/static/theme.css")
+    def theme() -> Response:
+        shared = files("labelsift.report") / "templates" / "theme.css"
+        return Response(shared.read_bytes(), mimetype="text/css")
+
+    @app.get("/images/<name>/<int:row>")
+    def image(name: str, row: int) -> Response:
+        edition = editions.loaded
+        if name != edition.name or row >= len(edition.worklist.samples):
+            abort(404)
+        side = LARGE_SIDE if "large" in request.args else THUMBNAIL_SIDE
+        try:
+            jpeg = thumbnail(edition.image(row), side)
+        except UnreadableImage as error:
+            abort(404, error.reason)
+        lasting = {"Cache-Control": "private, max-age=86400, immutable"}
+        return Response(jpeg, mimetype="image/jpeg", headers=lasting)
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> tuple[Response, int]:
+        return jsonify(error=error.description), error.code or 500
+
+    @app.errorhandler(ValidationError)
+    def refuse_malformed(error: ValidationError) -> tuple[Response, int]:
+        first = error.errors()[0]
+        return jsonify(error=f"{'.'.join(map(str, first['loc']))}: {first['msg']}"), 400
+
+    @app.errorhandler(LabelsiftError)
+    def explain(error: LabelsiftError) -> tuple[Response, int]:
+        return jsonify(error=str(error)), 503
+
+    return app

@@ -1,0 +1,45 @@
+"""Running the page on the loopback address."""
+
+import logging
+import socket
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+import waitress
+
+from labelsift.errors import LabelsiftError
+from labelsift.progress import say, showing
+from labelsift.review.app import create_app
+
+HOST = "127.0.0.1"
+THREADS = 6  # as many requests as a browser makes at once
+
+
+def serve(run: Path, images: Path | None, port: int, open_browser: bool) -> None:
+    """Serve until Ctrl-C. Port 0 takes a free one."""
+    app = create_app(run, images)
+    # A page of thumbnails always queues, and waitress would warn of each one.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    with _listening(port) as listener, suppress(KeyboardInterrupt):
+        server = waitress.create_server(app, sockets=[listener], threads=THREADS)
+        address = f"http://{HOST}:{listener.getsockname()[1]}/"
+        try:
+            with showing():
+                say(f"Review at {address} (Ctrl-C stops; each decision is saved at once)")
+            if open_browser:  # in a thread, because a text browser returns only when it is closed
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            server.run()
+        finally:
+            server.close()
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        raise LabelsiftError(
+            f"Cannot use port {port}: it is taken or not allowed. Choose another with --port, "
+            "or --port 0 for any free one."
+        ) from error

@@ -1,0 +1,116 @@
+// Groups of similar images with one given label, each decided in one step.
+
+import { counted, element, number, showDecision, tile } from "./dom.js";
+
+const FIRST_MEMBERS = 40;
+const MORE_MEMBERS = 200;
+
+export class Groups {
+  entries = [];
+  position = 0;
+  member = 0;
+
+  constructor(list) {
+    this.list = list;
+  }
+
+  get current() {
+    return this.entries[this.position];
+  }
+
+  get last() {
+    return this.entries.at(-1)?.rank ?? -1;
+  }
+
+  get row() {
+    return this.current.rows[this.member];
+  }
+
+  summary(total) {
+    return `${counted(total, "group")} of similar images, furthest from their class first`;
+  }
+
+  append(groups) {
+    for (const group of groups) {
+      const facts = `${counted(group.rows.length, "image")} · ${number(group.flagged)} flagged`;
+      const title = element("h2", element("span.cut", group.label), element("span.faint", facts));
+      Object.assign(group, { leftOut: new Set(), tiles: [], grid: element("div.members"), more: element("button.more") });
+      group.node = element("section.group", title, group.grid, group.more);
+      reveal(group, FIRST_MEMBERS);
+      this.entries.push(group);
+      this.list.append(group.node);
+    }
+  }
+
+  targets() {
+    const { rows, leftOut, suggestion } = this.current;
+    const accept = suggestion === null ? { choice: "out_of_set" } : { choice: "class", name: suggestion };
+    return { entries: [this.current], rows: rows.filter((row) => !leftOut.has(row)), accept };
+  }
+
+  click(event) {
+    const position = this.entries.findIndex((group) => group.node.contains(event.target));
+    if (position < 0) return;
+    this.goTo(position);
+    if (event.target === this.current.more) reveal(this.current, MORE_MEMBERS);
+    const member = this.current.tiles.findIndex((node) => node.contains(event.target));
+    if (member < 0) return;
+    this.member = member;
+    if (event.ctrlKey || event.metaKey || event.target.matches(".mark")) this.toggle();
+  }
+
+  move(across, down) {
+    if (down) return this.goTo(this.position + down);
+    this.member = Math.max(0, Math.min(this.member + across, this.current.rows.length - 1));
+    if (this.member >= this.current.tiles.length) reveal(this.current, MORE_MEMBERS);
+  }
+
+  goTo(wanted) {
+    const position = Math.max(0, Math.min(wanted, this.entries.length - 1));
+    if (position !== this.position) this.member = 0;
+    this.position = position;
+  }
+
+  toggle() {
+    const { leftOut, tiles } = this.current;
+    if (!leftOut.delete(this.row)) leftOut.add(this.row);
+    tiles[this.member].classList.toggle("left-out", leftOut.has(this.row));
+  }
+
+  selectAll() {
+    this.clear();
+  }
+
+  clear() {
+    this.current.leftOut.clear();
+    this.current.tiles.forEach((node) => node.classList.remove("left-out"));
+  }
+
+  advance() {
+    this.goTo(this.position + 1);
+  }
+
+  repaint(rows) {
+    const changed = this.entries.filter((group) => group.rows.some((row) => rows.has(row)));
+    for (const group of changed) {
+      group.tiles.forEach((node, member) => showDecision(node, group.rows[member], group.label));
+    }
+    return this.entries.indexOf(changed[0]);
+  }
+
+  cursor() {
+    return [this.current.node, this.current.tiles[this.member]];
+  }
+}
+
+function reveal(group, wanted) {
+  for (const row of group.rows.slice(group.tiles.length, group.tiles.length + wanted)) {
+    const node = tile(row, "Leave out of the decision");
+    showDecision(node, row, group.label);
+    group.tiles.push(node);
+    group.grid.append(node);
+  }
+  const unseen = group.rows.length - group.tiles.length;
+  group.more.hidden = !unseen;
+  group.more.textContent = `Show more (${number(unseen)} not shown, decided with the rest)`;
+}

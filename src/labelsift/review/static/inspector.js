@@ -1,0 +1,68 @@
+// The panel: the current image beside typical ones, and what each button would do.
+
+import { $, counted, element, number, percent, photo } from "./dom.js";
+
+const VERDICTS = { mislabeled: "mislabeled", out_of_set: "out of set", clean: "clean" };
+const TYPICAL_SHOWN = 5;
+
+export function inspect(view, typical) {
+  const entry = view.current;
+  const targets = entry ? view.targets() : { entries: [], rows: [] };
+  labelButtons(targets);
+  if (!entry) return $("#inspector").replaceChildren();
+
+  const large = photo(view.row, "?large");
+  large.dataset.command = "enlarge";
+  const other = entry.suggestion ?? entry.suggested_label;
+  const strip = (role, name) => examples(role, name, typical.get(name).filter((row) => row !== view.row));
+  $("#inspector").replaceChildren(
+    element("div.subject", large, entry.rows ? groupFacts(entry) : sampleFacts(entry)),
+    element(
+      "div.comparison",
+      entry.label && strip("Labelled", entry.label),
+      other && other !== entry.label && strip(entry.suggestion === null ? "Nearest class" : "Suggested", other),
+    ),
+  );
+}
+
+function sampleFacts(sample) {
+  const [bar, key] = [element("div.bar"), element("p.key")];
+  for (const [verdict, name] of Object.entries(VERDICTS)) {
+    const part = element(`i.${verdict}`);
+    part.style.width = `${100 * sample[`p_${verdict}`]}%`;
+    bar.append(part);
+    key.append(element(`span.${verdict}`, `${name} ${percent(sample[`p_${verdict}`])}`));
+  }
+  const labelled = sample.verdict !== "unlabeled";
+  return element("div.facts", element("p.path.faint", sample.path), labelled && bar, labelled && key);
+}
+
+function groupFacts({ rows, leftOut }) {
+  const extent = leftOut.size ? `${number(rows.length - leftOut.size)} of ` : "";
+  return element(
+    "div.facts",
+    element("b", `One decision for ${extent}${counted(rows.length, "image")}`),
+    element("p.faint", "Space or the × on an image leaves it out."),
+  );
+}
+
+function examples(role, name, rows) {
+  const photos = rows.slice(0, TYPICAL_SHOWN).map((row) => photo(row));
+  return element(
+    "section",
+    element("h3", element("span.faint", role), element("b.cut", name), element("span.faint.hint", "typical images")),
+    photos.length ? element("div.typical", ...photos) : element("p.faint", "No other clean image."),
+  );
+}
+
+function labelButtons({ entries, rows }) {
+  const [first] = entries;
+  const labels =
+    entries.length > 1 ? [`Accept ${number(entries.length)} suggestions`, `Keep ${number(entries.length)} labels`]
+    : first ? [`Accept ${first.suggestion ?? "out of set"}`, `Keep ${first.label}`]
+    : ["Accept", "Keep"];
+  $("[data-command=accept] span").textContent = labels[0];
+  $("[data-command=keep] span").textContent = labels[1];
+  for (const button of $("#actions").children) button.disabled = !rows.length;
+  if (!entries.some((entry) => entry.label)) $("[data-command=keep]").disabled = true;
+}
