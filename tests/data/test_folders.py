@@ -172,6 +172,12 @@ def test_refusals_name_the_cure(make, paths, options, message):
         read_data(make(*paths), **options)
 
 
+def test_too_many_images(make, monkeypatch):
+    monkeypatch.setattr("labelsift.data.listing.MAX_ROWS", 2)
+    with pytest.raises(LabelsiftError, match="limit of 2 images"):
+        read_data(make(*PETS))
+
+
 def test_a_wrong_path_is_refused(make):
     root = make("pets.zip")
     for name, message in {"pets.zip": "unpacked", "typo": "Check the path"}.items():

@@ -67,6 +67,13 @@ def test_a_column_of_identifiers_is_no_label_column(make):
         read_data(make(*paths), labels=frame)
 
 
+def test_ids_with_punctuation(make):
+    ids = ['"quoted"', "=1+1", 'it\'s "x"', "one, two; three", "shot 10.31.05"]
+    frame = pd.DataFrame({"id": ids, "label": list("ababa")})
+    train, _ = read_data(make(*(f"{name}.png" for name in ids)), labels=frame)
+    assert train.labels == {"label": list("ababa")}
+
+
 def test_a_name_that_fits_several_images_is_refused(make, table):
     with pytest.raises(LabelsiftError, match=r"'cat/1\.png', 'dog/1\.png'"):
         read_data(make("cat/1.png", "dog/1.png"), labels=table("id,label\n1,cat\n"))

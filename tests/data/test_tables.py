@@ -221,6 +221,24 @@ def test_a_file_that_is_not_what_its_name_says(root, table, name):
         read_data(root, labels=table(CSV, name))
 
 
+@pytest.mark.parametrize(
+    ("limit", "name", "write"),
+    [
+        ("table.MAX_CELLS", "a.csv", lambda file: FRAME.to_csv(file, sep="|")),
+        ("table.MAX_ROWS", "a.xlsx", FRAME.to_excel),
+        ("table.MAX_ROWS", "a.parquet", FRAME.to_parquet),
+        ("table.MAX_ROWS", "a.json", lambda file: FRAME.to_json(file, orient="records")),
+        ("formats.MAX_FILE_BYTES", "a.csv", FRAME.to_csv),
+        ("workbook.MAX_FILE_BYTES", "a.xlsx", FRAME.to_excel),
+    ],
+)
+def test_limits_hold_in_every_format(root, tmp_path, monkeypatch, limit, name, write):
+    write(tmp_path / name)
+    monkeypatch.setattr(f"labelsift.data.tables.{limit}", 3)
+    with pytest.raises(LabelsiftError, match="limit of"):
+        read_data(root, labels=tmp_path / name)
+
+
 def test_lists_of_labels_are_refused(root):
     with pytest.raises(LabelsiftError, match="holds lists"):
         read_data(root, labels=FRAME.assign(label=[["a"], ["a", "b"], [], ["b"]]))

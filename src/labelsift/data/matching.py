@@ -43,8 +43,7 @@ def _stem_number(name: str) -> str | None:
 
 
 def _parts(path: str) -> list[str]:
-    """Explorer's "Copy as path" puts quotation marks around a path."""
-    parts = (part.strip() for part in folded(path).strip('"').replace("\\", "/").split("/"))
+    parts = (part.strip() for part in folded(path).replace("\\", "/").split("/"))
     return [part for part in parts if part not in ("", ".", "..")]
 
 
@@ -117,6 +116,8 @@ class ImageIndex:
     def _match(self, name: str) -> _Match:
         if name in self._exact:
             return _Match((name,))
+        if name.startswith('"') and name.endswith('"') and "\\" in name:  # Windows' "Copy as path"
+            name = name[1:-1]
         parts = _parts(unquote(urlsplit(name).path) if _is_url(name) else name)
         if not parts:
             return _Match(())

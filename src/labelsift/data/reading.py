@@ -91,7 +91,9 @@ def list_images(source: Path | Sequence[Path]) -> Dataset:
     if not places:
         raise LabelsiftError("No images were given. Give a folder or some image files.")
     root = Path(os.path.commonpath([place if place.is_dir() else place.parent for place in places]))
-    store, paths, skipped = ImageStore(root), set(), set()
+    store = ImageStore(root)
+    paths: set[str] = set()
+    skipped: set[tuple[str, str]] = set()
     for place in places:
         name = representable(place.relative_to(root).as_posix())
         if place.is_dir():

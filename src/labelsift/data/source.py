@@ -105,7 +105,8 @@ def _relabelled(source: Source, folders: dict[kinds.Split, tuple[str, ...]], row
     if not train:  # the table picks a held-out split to train on
         return Source(source.store, {"train": lambda _: with_omissions(rows, source.images)}, [])
     images = [path for path in source.images if not path.startswith(prefixes)]
-    splits = source.splits | {"train": lambda _: with_omissions(rows.take(train), images)}
+    splits = dict(source.splits)
+    splits["train"] = lambda _: with_omissions(rows.take(train), images)
 
     def part(chosen: list[int], _: Columns) -> Rows:
         return replace(rows.take(chosen), skipped=[], notes=[])

@@ -55,7 +55,9 @@ def named_column(table: Table, name: str | None, option: str, optional: bool) ->
 def path_columns(table: Table, index: ImageIndex) -> list[int]:
     """The columns with the best claim to name the images."""
     ranks: dict[int, int] = {}
-    for column, title in enumerate(map(names.plain, table.header)):
+    titles = [names.plain(title) for title in table.header]
+    has_paths = not names.PATHS.isdisjoint(titles)
+    for column, title in enumerate(titles):
         hits = [cell for cell in set(table.sample(column)) if index.find(cell)]
         if title in names.PATHS and (hits or _any_image(table, column, index)):
             ranks[column] = 0
@@ -63,9 +65,12 @@ def path_columns(table: Table, index: ImageIndex) -> list[int]:
             ranks[column] = 1
         elif title in names.IDS and (hits or _any_image(table, column, index)):
             ranks[column] = 3 if table.counts_rows(column) else 2  # may only number the rows
-        elif hits and title not in names.LABELS and _distinct_ids(table, column, title):
+        elif title in names.LABELS or (title and has_paths):
+            continue
+        elif hits and _distinct_ids(table, column, title):
             ranks[column] = 3 if len(hits) > len(table.sample(column)) / 2 else 4
-    return [column for column, rank in ranks.items() if rank == min(ranks.values())]
+    best = min(ranks.values(), default=None)
+    return [column for column, rank in ranks.items() if rank == best]
 
 
 def _any_image(table: Table, column: int, index: ImageIndex) -> bool:
@@ -74,8 +79,6 @@ def _any_image(table: Table, column: int, index: ImageIndex) -> bool:
 
 def _distinct_ids(table: Table, column: int, title: str) -> bool:
     """Row numbers and class numbers must not be taken for the ids of 1.jpg, 2.jpg and so on."""
-    if title and any(names.plain(other) in names.PATHS for other in table.header):
-        return False
     cells = table.sample(column)
     unnamed_numbers = not title and len(table.header) > 2 and cells[0].isdigit()
     return len(set(cells)) > len(cells) / 2 and not unnamed_numbers
