@@ -10,6 +10,7 @@ from labelsift.config.training import (
     STRICT,
     A2NLSettings,
     AutoSettings,
+    BaselineSettings,
     IterativeSettings,
     TrainingSettings,
 )
@@ -19,7 +20,7 @@ Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 @dataclass(frozen=True, config=STRICT)
 class Settings:
-    method: Literal["auto", "iterative", "a2nl", "cross-entropy"] = "auto"
+    method: str = "auto"  # a key of labelsift.methods.METHODS
     mode: Literal["frozen", "finetune", "scratch"] = "frozen"
     backbone: str = "facebook/dinov2-small"
     image_size: Annotated[int, Field(ge=4, le=2048)] | None = None
@@ -38,3 +39,4 @@ class Settings:
     iterative: IterativeSettings = field(default_factory=IterativeSettings)
     a2nl: A2NLSettings = field(default_factory=A2NLSettings)
     auto: AutoSettings = field(default_factory=AutoSettings)
+    baselines: BaselineSettings = field(default_factory=BaselineSettings)

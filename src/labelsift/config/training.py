@@ -74,6 +74,26 @@ class AutoSettings:
     push_weight: NotNegative = 1.0
 
 
+@dataclass(frozen=True, config=STRICT)
+class BaselineSettings:
+    """[baselines]"""
+
+    anchor_percentile: Annotated[float, Field(gt=0, le=100)] = 97.0
+    backward_identity_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    bootstrap_targets: Literal["hard", "soft"] = "hard"
+    bootstrap_label_weight: Share | None = None  # 0.8 for hard targets, 0.95 for soft
+    bottom_up_warm_up: Annotated[float, Field(ge=0, le=1)] = 0.3
+    bottom_up_decay: NotNegative = 0.1
+    dropout_rate: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    dropout_on: Literal["output", "input"] = "output"
+    sec_exponent: NotNegative = 1.0
+    gce_q: Share = 0.7
+    gce_truncate: bool = False
+    resistance_neighbours: Count = 100
+    bundle_size: Count = 4
+    distillation_label_weight: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+
 _WANG_METHOD = {"warm_up": 0.02, "interval": 0.1, "flag": "threshold", "contrastive_weight": 1.0}
 _WANG_SGD = {"optimizer": "sgd", "learning_rate": 0.01, "weight_decay": 1e-4, "batch_size": 128}
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labelsift.engine.distributed import gather
-from labelsift.engine.method import Method
+from labelsift.engine.method import Method, Snapshot
 from labelsift.engine.plan import Plan
 from labelsift.models.network import Network
 
@@ -20,12 +20,13 @@ class Learner(nn.Module):
         self.network, self.plan = network, plan
         self.methods = list(methods)
         self.method_modules = nn.ModuleList(methods)
+        self.snapshots: list[Snapshot] = []  # after the latest epoch, one for each attribute
 
-    def embed(self, part: Tensor, total: int) -> Tensor:
+    def embed(self, network: Network, part: Tensor, total: int) -> Tensor:
         """Features of a whole batch of `total` rows, from this process's `part` of it."""
         dtype = self.plan.dtype
         with torch.autocast(part.device.type, dtype, enabled=dtype != torch.float32):
-            features = self.network.body(part)
+            features = network.body(part)
         return gather(features.float(), total)
 
     def forward(self, part: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,21 +34,26 @@ class Learner(nn.Module):
 
         Every process computes these on the whole batch, so no method knows of distribution.
         """
-        features = self.embed(part, len(indices))
+        features = self.embed(self.network, part, len(indices))
         losses, hits = [], []
         for method, head in zip(self.methods, self.network.heads, strict=True):
             logits, labels = head(features), method.labels[indices]
-            losses.append(method.loss(features, logits, labels, indices))
+            seen = features
+            if method.companion is not None:
+                seen = torch.cat([features, self.embed(method.companion, part, len(indices))], 1)
+            losses.append(method.loss(seen, logits, labels, indices))
             hits.append((logits.argmax(1) == labels).sum())
         return torch.stack(losses), torch.stack(hits)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         """Each group keeps its highest learning rate as "peak"."""
-        plan, multipliers = self.plan, self.network.multipliers()
+        plan = self.plan
         alike: dict[tuple[float, float], list[Tensor]] = {}
-        for parameter in self.network.parameters():
-            if parameter.requires_grad:
-                alike.setdefault(multipliers.get(parameter, (1, 1)), []).append(parameter)
+        for network in (module for module in self.modules() if isinstance(module, Network)):
+            multipliers = network.multipliers()
+            for parameter in network.parameters():
+                if parameter.requires_grad:
+                    alike.setdefault(multipliers.get(parameter, (1, 1)), []).append(parameter)
         groups: list[dict[str, Any]] = [
             {
                 "params": some,
@@ -58,7 +64,7 @@ class Learner(nn.Module):
         ]
         groups += [group for m in self.methods for group in m.param_groups() if group["params"]]
         for group in groups:
-            group["peak"] = group.get("lr", plan.learning_rate)
+            group["peak"] = group.setdefault("lr", plan.learning_rate)
         if plan.optimizer == "sgd":
             return torch.optim.SGD(groups, momentum=MOMENTUM, weight_decay=plan.weight_decay)
         return torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)

@@ -40,27 +40,27 @@ class Engine:
         self.rows = known.any(0).nonzero().flatten().cpu()
         self.history: list[dict[str, Any]] = []
 
-    def run(self, checkpoint: Path, observe: Observer | None = None) -> list[Snapshot]:
-        """Train to the last epoch; return the final network as each attribute sees it."""
+    def run(self, checkpoint: Path, title: str, observe: Observer | None = None) -> None:
+        """Train to the last epoch, going on from `checkpoint` if it exists."""
         done = self._resume(checkpoint)
-        snapshots = self._snapshots(done)
+        self._take_snapshots(done)
         if not done:
-            self._start(snapshots)
+            self._start()
         model: nn.Module = self.learner
         if distributed.world_size() > 1:
             # Backbones may hold layers that their features do not pass through.
             model = DistributedDataParallel(
                 model, broadcast_buffers=False, find_unused_parameters=True
             )
-        with track("Training", (self.plan.epochs - done) * len(self.rows)) as advance:
+        with track(title, (self.plan.epochs - done) * len(self.rows)) as advance:
             for epoch in range(done + 1, self.plan.epochs + 1):
                 with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
                     figures = self._train_epoch(model, epoch, advance)
-                snapshots = self._end_epoch(epoch, figures)
+                self._end_epoch(epoch, figures)
                 self._save(checkpoint, epoch)
                 if observe:
                     observe(epoch, self.learner)
-        return snapshots
+        self.learner.zero_grad()
 
     def _resume(self, checkpoint: Path) -> int:
         if not distributed.broadcast_object(checkpoint.exists()):
@@ -77,12 +77,12 @@ class Engine:
             write_checkpoint(checkpoint, self.learner, self.optimizer, notes)
 
     @torch.no_grad()
-    def _start(self, snapshots: list[Snapshot]) -> None:
+    def _start(self) -> None:
         for layer in self.learner.network.body:
             if isinstance(layer, Standardise):
                 rows = torch.randperm(len(self.inputs), generator=self._generator(0))
                 layer.measure(torch.cat(list(self._load(rows[:MEASURED_ROWS].split(256)))))
-        for method, snapshot in zip(self.methods, snapshots, strict=True):
+        for method, snapshot in zip(self.methods, self.learner.snapshots, strict=True):
             method.before_training(snapshot)
         distributed.broadcast_tensors(self.learner.buffers())
 
@@ -100,6 +100,8 @@ class Engine:
         model.train()
         for step, (rows, part) in enumerate(zip(batches, parts, strict=True)):
             done = (epoch - 1 + (step + 0.5) / len(batches)) / self.plan.epochs
+            for method in self.methods:
+                method.progress, method.generator = done, generator
             losses, hits = model(part, rows.to(self.device))
             self._check_finite(losses, epoch)
             self._step(losses.sum(), self.plan.rate_factor(done))
@@ -121,31 +123,32 @@ class Engine:
             method.after_step()
 
     @torch.no_grad()
-    def _end_epoch(self, epoch: int, figures: list[dict[str, float]]) -> list[Snapshot]:
+    def _end_epoch(self, epoch: int, figures: list[dict[str, float]]) -> None:
         distributed.broadcast_tensors(self.learner.network.buffers())  # batch-norm statistics
-        snapshots = self._snapshots(epoch)
+        self._take_snapshots(epoch)
         for attribute, method in enumerate(self.methods):
-            own = method.after_epoch(snapshots[attribute])
-            self.history.append(
-                {"epoch": epoch, "attribute": attribute, **figures[attribute], **own}
-            )
+            row = figures[attribute] | method.after_epoch(self.learner.snapshots[attribute])
             distributed.broadcast_tensors(method.buffers())  # GPUs may round differently
-        return snapshots
+            if (flagged := method.flagged) is not None:
+                row["flagged"] = int(flagged.sum())
+            self.history.append({"epoch": epoch, "attribute": attribute, **row})
 
-    def _snapshots(self, epoch: int) -> list[Snapshot]:
+    def _take_snapshots(self, epoch: int) -> None:
+        network = self.learner.network
+
         @torch.no_grad()
         def features_of(rows: Tensor) -> Tensor:
             self.learner.eval()
             batches = rows.cpu().split(self.plan.batch_size)
             parts = self._load([distributed.shard(batch) for batch in batches])
-            features = torch.empty(len(rows), self.learner.network.feature_size, device=self.device)
+            features = torch.empty(len(rows), network.feature_size, device=self.device)
             for place, part in zip(features.split(self.plan.batch_size), parts, strict=True):
-                place.copy_(self.learner.embed(part, len(place)))
+                place.copy_(self.learner.embed(network, part, len(place)))
             self._check_finite(features, epoch)
             return features
 
         features = cache(lambda: features_of(torch.arange(len(self.inputs))))
-        return [Snapshot(epoch, features, features_of, head) for head in self.learner.network.heads]
+        self.learner.snapshots = [Snapshot(epoch, features, features_of, h) for h in network.heads]
 
     def _load(self, batches: Sequence[Tensor], draws: Tensor | None = None) -> Iterator[Tensor]:
         inputs = self.inputs

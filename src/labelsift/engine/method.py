@@ -2,15 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from labelsift.audit.records import NO_LABEL, Labels, Verdicts
+from labelsift.config import Settings
+from labelsift.engine.plan import Plan
+from labelsift.models.network import Network
+
+if TYPE_CHECKING:
+    from labelsift.engine.job import Job
 
 Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a method is made from."""
+
+    labels: Labels  # of one attribute
+    settings: Settings
+    plan: Plan
+    feature_size: int
 
 
 @dataclass(frozen=True)
@@ -34,16 +50,23 @@ class Method(nn.Module):
     weights: Tensor  # 0 without a label; else 1, or what makes the classes weigh the same
     trusted: Tensor
     known_outsiders: Tensor
+    # A second network on the same inputs; in `loss` its features follow those of the first.
+    companion: Network | None
+    # The engine sets these two before each step.
+    progress: float  # the share of the run that is over
+    generator: torch.Generator  # on the CPU; draws the same numbers in every process
 
-    def __init__(self, labels: Labels, balance: bool) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__()
-        self.n_classes = labels.n_classes
+        labels = task.labels
+        self.task, self.plan, self.n_classes = task, task.plan, labels.n_classes
+        self.companion = None
         trusted = labels.trusted != NO_LABEL
         outsiders = labels.trusted == labels.n_classes
         best = np.where(outsiders, NO_LABEL, np.where(trusted, labels.trusted, labels.given))
         labelled = best != NO_LABEL
         weights = labelled.astype(np.float32)
-        if balance:
+        if task.settings.balance and labelled.any():
             counts = np.bincount(best[labelled])
             weights[labelled] = labelled.sum() / np.count_nonzero(counts) / counts[best[labelled]]
         self.constant("labels", best.astype(np.int64))
@@ -51,9 +74,23 @@ class Method(nn.Module):
         self.constant("trusted", trusted)
         self.constant("known_outsiders", outsiders)
 
-    def constant(self, name: str, values: np.ndarray) -> None:
+    @classmethod
+    def check(cls, settings: Settings, labels: Labels) -> None:
+        """Raise LabelsiftError if the method cannot work with these."""
+
+    @classmethod
+    def prepare(cls, job: "Job") -> list["Method"]:
+        """One instance for each attribute. A method that needs an earlier model trains it here."""
+        return [cls(task) for task in job.tasks()]
+
+    @property
+    def flagged(self) -> Tensor | None:
+        """The rows now taken for noisy; None if the method has no detector."""
+        return None
+
+    def constant(self, name: str, values: np.ndarray | Tensor) -> None:
         """A tensor that follows the module to its device but is left out of checkpoints."""
-        self.register_buffer(name, torch.from_numpy(values), persistent=False)
+        self.register_buffer(name, torch.as_tensor(values), persistent=False)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """The loss of a whole batch, whose rows in the data set are `indices`."""
@@ -61,7 +98,7 @@ class Method(nn.Module):
 
     def param_groups(self) -> list[dict[str, Any]]:
         """Optimiser groups for the method's own parameters."""
-        return [{"params": list(self.parameters())}]
+        return [{"params": list(self.parameters(recurse=False)), "weight_decay": 0.0}]
 
     def sampler(self, rows: Tensor, batch_size: int, generator: torch.Generator) -> list[Tensor]:
         """One epoch's batches. The first attribute's method decides for all."""
@@ -83,6 +120,10 @@ class Method(nn.Module):
     def verdicts(self, snapshot: Snapshot) -> Verdicts | None:
         """None if the method has no detector of its own."""
         return None
+
+    def predictor(self, snapshot: Snapshot) -> nn.Module:
+        """The head that the trained network keeps."""
+        return snapshot.head
 
     def noise_units(self) -> np.ndarray | None:
         return None

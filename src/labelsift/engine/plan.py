@@ -18,9 +18,11 @@ RATES = {
     ("finetune", "adamw"): (5e-4, 0.05),
     ("finetune", "sgd"): (0.005, 1e-4),
     ("scratch", "adamw"): (2e-3, 0.05),
-    ("scratch", "sgd"): (0.1, 5e-4),
+    ("scratch", "sgd"): (0.1, 5e-3),
 }
 CAFFE_RATES = (1e-3, 0.004)  # cifar10-full has no batch norm, and diverges at the usual rate
+# Strong decay puts off the memorising of wrong labels. Its effect adds up, so long runs get less.
+DECAY_TIMES_STEPS = 10
 RISE = 0.1  # share of the run in which the learning rate climbs
 FEWEST_STEPS = 8  # per epoch; a small set gets smaller batches, or it would hardly be learned
 SMALLEST_BATCH = 16
@@ -54,27 +56,34 @@ def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
     epochs, optimizer = MODES[settings.mode]
     optimizer = training.optimizer or optimizer
     rate, decay = RATES[settings.mode, optimizer]
+    epochs = settings.epochs or epochs
+    batch_size = min(training.batch_size, max(SMALLEST_BATCH, n_rows // FEWEST_STEPS))
     if settings.backbone == cifar10_full.NAME:
         rate, decay = CAFFE_RATES
+    elif (settings.mode, optimizer) == ("scratch", "sgd"):
+        decay = min(decay, DECAY_TIMES_STEPS * batch_size / (epochs * n_rows))
     augmented = settings.augment and settings.mode != "frozen"
     return Plan(
-        epochs=settings.epochs or epochs,
+        epochs=epochs,
         optimizer=optimizer,
         learning_rate=training.learning_rate or rate,
         weight_decay=decay if training.weight_decay is None else training.weight_decay,
         rate_drops=training.rate_drops,
-        batch_size=min(training.batch_size, max(SMALLEST_BATCH, n_rows // FEWEST_STEPS)),
+        batch_size=batch_size,
         augmentation=training.augmentation if augmented else None,
         dtype=_dtype(settings, device),
         seed=settings.seed,
     )
 
 
+def check_precision(settings: Settings) -> None:
+    if settings.mode != "frozen" and settings.precision == "int8":
+        raise LabelsiftError("A network cannot be trained in int8. Leave the precision at auto.")
+
+
 def _dtype(settings: Settings, device: torch.device) -> torch.dtype:
     if settings.mode == "frozen":
         return torch.float32  # there the setting is for the backbone; a neck is too small to gain
-    if settings.precision == "int8":
-        raise LabelsiftError("A network cannot be trained in int8. Leave the precision at auto.")
     if settings.precision != "auto":
         return getattr(torch, settings.precision)
     if has_fast_bfloat16(device):

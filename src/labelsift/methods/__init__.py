@@ -9,17 +9,14 @@ import torch
 
 from labelsift.audit.records import Labels, Verdicts
 from labelsift.config import Settings
-from labelsift.engine.learner import Learner
-from labelsift.engine.loop import Engine, Inputs, Observer
-from labelsift.engine.method import Method
-from labelsift.engine.plan import Plan, make_plan
-from labelsift.methods.a2nl import A2NL
-from labelsift.methods.auto import Auto
-from labelsift.methods.cross_entropy import CrossEntropy
-from labelsift.methods.iterative import Iterative
+from labelsift.engine.job import Job
+from labelsift.engine.loop import Inputs, Observer
+from labelsift.engine.plan import check_precision
+from labelsift.errors import LabelsiftError
+from labelsift.methods.registry import METHODS
 from labelsift.models.network import Network
 
-__all__ = ["Trained", "train"]
+__all__ = ["METHODS", "Trained", "check", "train"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,17 @@ class Trained:
     verdicts: list[Verdicts | None]  # None where the method has no detector of its own
     history: list[dict[str, Any]]  # one for each epoch, counted from 1, and attribute
     noise_units: list[np.ndarray | None]  # (units, true class, given label)
+
+
+def check(settings: Settings, labels: list[Labels]) -> None:
+    """Refuse what cannot work, before any image is read."""
+    if settings.method not in METHODS:
+        raise LabelsiftError(
+            f"Unknown method {settings.method!r}. Give --method one of: {', '.join(METHODS)}."
+        )
+    check_precision(settings)
+    for attribute in labels:
+        METHODS[settings.method].check(settings, attribute)
 
 
 def train(
@@ -41,25 +49,19 @@ def train(
 ) -> Trained:
     """Train `network` in place, going on from `checkpoint` if it exists.
 
-    The network is left on `device`, in evaluation mode. `observe` is called after each epoch.
+    The network is left on `device`, in evaluation mode, with the heads that the method predicts
+    with. `observe(epoch, learner)` is called after each epoch of the method's last run; for
+    attribute `a` it can read `learner.methods[a].flagged` and `learner.snapshots[a].features()`.
     """
-    plan = make_plan(settings, len(inputs), device)
-    methods = [_method(attribute, settings, plan, network.feature_size) for attribute in labels]
-    engine = Engine(Learner(network, methods, plan), inputs, device)
-    snapshots = engine.run(checkpoint, observe)
+    check(settings, labels)
+    job = Job(network, inputs, labels, settings, device, checkpoint)
+    methods = METHODS[settings.method].prepare(job)
+    engine = job.run(methods, observe)
+    snapshots = engine.learner.snapshots
+    ends = list(zip(methods, snapshots, strict=True))
     with torch.no_grad():
-        verdicts = [method.verdicts(last) for method, last in zip(methods, snapshots, strict=True)]
-    features = snapshots[0].features().cpu().numpy()
-    network.zero_grad()
+        verdicts = [method.verdicts(last) for method, last in ends]
+        features = snapshots[0].features().cpu().numpy()
+        network.set_heads([method.predictor(last) for method, last in ends])
     network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     return Trained(features, verdicts, engine.history, [method.noise_units() for method in methods])
-
-
-def _method(labels: Labels, settings: Settings, plan: Plan, feature_size: int) -> Method:
-    if settings.method == "iterative":
-        return Iterative(labels, settings.balance, settings.iterative, plan, feature_size)
-    if settings.method == "a2nl":
-        return A2NL(labels, settings.balance, settings.a2nl, plan)
-    if settings.method == "auto":
-        return Auto(labels, settings, plan)
-    return CrossEntropy(labels, settings.balance)

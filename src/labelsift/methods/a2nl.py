@@ -6,52 +6,52 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelsift.audit.records import Labels, Verdicts
-from labelsift.config.training import A2NLSettings
-from labelsift.engine.method import Figures, Method, Snapshot
-from labelsift.engine.plan import Plan
-from labelsift.errors import LabelsiftError
+from labelsift.audit.records import Verdicts
+from labelsift.engine.method import Figures, Snapshot, Task
 from labelsift.methods.class_centres import BLOCK, judge
 from labelsift.methods.held_out import held_out_rows
+from labelsift.methods.tables import TableMethod, noise_matrix_group
 from labelsift.ops.losses import reweighted_softmax_loss
 from labelsift.ops.noise_units import NoiseUnits, recursive_targets
 
-MOST_CLASSES = 2000  # a unit is classes by classes
-MOST_TARGETS = 250_000_000  # images times classes
-UNIT_RATES = {"sgd": 0.1, "adamw": 0.01}  # the network's own rate may be far too low for a unit
+CHANCE_DIP = 0.02  # held-out accuracy moves by this much for no reason
 
 
-class A2NL(Method):
+class A2NL(TableMethod):
     """Runs in stages: the base network, one stage for each added unit, one for each round."""
 
     held_out: Tensor
     targets: Tensor
+    rejected: Tensor  # the base network preferred another class when it last saw the row
     round: Tensor
     stage_start: Tensor  # the epoch after which this stage began
     last_score: Tensor  # held-out accuracy an epoch ago
     stage_score: Tensor  # and when this stage began
     settled: Tensor  # no further stage will come
 
-    def __init__(self, labels: Labels, balance: bool, settings: A2NLSettings, plan: Plan) -> None:
-        super().__init__(labels, balance)
-        count, classes = len(labels.given), labels.n_classes
-        if classes > MOST_CLASSES or count * classes > MOST_TARGETS:
-            raise LabelsiftError(
-                f"a2nl takes up to {MOST_CLASSES:,} classes and {MOST_TARGETS:,} images times "
-                f"classes; here are {count:,} images in {classes:,} classes. Use --method auto."
-            )
-        self.settings, self.plan = settings, plan
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.settings = settings = task.settings.a2nl
+        count, classes = len(self.labels), self.n_classes
         self.units = NoiseUnits(classes, settings.units)
-        held = held_out_rows(labels.groups, self.labels.numpy(), settings.held_out, plan.seed)
+        held = held_out_rows(
+            task.labels.groups, self.labels.numpy(), settings.held_out, self.plan.seed
+        )
         self.constant("held_out", held & ~self.trusted.numpy())
         self.register_buffer("targets", torch.zeros(count, classes))
+        self.register_buffer("rejected", torch.zeros(count, dtype=torch.bool))
         self.register_buffer("round", torch.tensor(0))
         self.register_buffer("stage_start", torch.tensor(0))
         self.register_buffer("last_score", torch.tensor(-1.0))
         self.register_buffer("stage_score", torch.tensor(-1.0))
         self.register_buffer("settled", torch.tensor(False))
 
+    @property
+    def flagged(self) -> Tensor:
+        return self.rejected
+
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        self.rejected[indices] = (logits.argmax(1) != labels) & (labels >= 0)
         weights = self.weights[indices] * (self.settled | ~self.held_out[indices])
         if self.units.active == 1 and not self.round:
             return reweighted_softmax_loss(logits, labels, weights)
@@ -65,8 +65,7 @@ class A2NL(Method):
         )
 
     def param_groups(self) -> list[dict[str, Any]]:
-        rate = UNIT_RATES[self.plan.optimizer]
-        return [{"params": [self.units.learned], "lr": rate, "weight_decay": 0.0}]
+        return [noise_matrix_group(self.units.learned, self.plan)]
 
     def after_step(self) -> None:
         self.units.project()
@@ -93,7 +92,7 @@ class A2NL(Method):
             self.last_score.fill_(score)
         if snapshot.epoch - self.stage_start < length and not stalled:
             return
-        harmful = bool(self.round) and score is not None and score < self.stage_score - 0.02
+        harmful = bool(self.round) and score is not None and score < self.stage_score - CHANCE_DIP
         if self.units.active < settings.units:
             self.units.add_unit()
         elif self.round < settings.rounds and not harmful:
@@ -119,7 +118,7 @@ class A2NL(Method):
         labels = self.labels.clamp_min(0)[:, None]
         own, rival = chances.gather(1, labels)[:, 0], chances.scatter(1, labels, 0).amax(1)
         noisiness = rival / (own + rival) * (self.labels >= 0)
-        return judge(snapshot, self.labels, noisiness, self.n_classes)
+        return judge(self, snapshot, noisiness)
 
     def noise_units(self) -> np.ndarray:
         return self.units.matrices().detach().cpu().numpy()

@@ -3,10 +3,8 @@
 import torch
 from torch import Tensor
 
-from labelsift.audit.records import Labels, Verdicts
-from labelsift.config import Settings
-from labelsift.engine.method import Figures, Method, Snapshot
-from labelsift.engine.plan import Plan
+from labelsift.audit.records import Verdicts
+from labelsift.engine.method import Figures, Method, Snapshot, Task
 from labelsift.ops.losses import reweighted_softmax_loss
 
 
@@ -17,8 +15,9 @@ class Auto(Method):
     shares: Tensor
     audits: Tensor
 
-    def __init__(self, labels: Labels, settings: Settings, plan: Plan) -> None:
-        super().__init__(labels, settings.balance)
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        labels, settings, plan = task.labels, task.settings, task.plan
         self.record, self.settings = labels, settings
         first = 0 if settings.mode == "finetune" else plan.length(settings.auto.warm_up)
         self.schedule = range(first, plan.epochs + 1, plan.length(settings.auto.interval))
@@ -33,7 +32,7 @@ class Auto(Method):
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         weights = self.weights[indices]
-        clean, mislabeled, outsider = self.chances[indices].T
+        clean, mislabeled, _ = self.chances[indices].T
         return reweighted_softmax_loss(logits, labels, weights * clean) + reweighted_softmax_loss(
             logits, self.suggested[indices], weights * mislabeled
         )
@@ -44,7 +43,7 @@ class Auto(Method):
     def after_epoch(self, snapshot: Snapshot) -> Figures:
         if snapshot.epoch in self.schedule:
             self._audit(snapshot.features())
-        return {"flagged": int(self.flagged.sum())}
+        return {}
 
     def _audit(self, features: Tensor) -> None:
         from labelsift.audit import audit

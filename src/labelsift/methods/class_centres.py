@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelsift.audit.records import Verdicts
-from labelsift.engine.method import Snapshot
+from labelsift.engine.method import Method, Snapshot
 
 BLOCK = 4096  # rows; a table of all rows by all classes may not fit in memory
 FRINGE = 0.05  # share of a class's own members that count as not fitting it
@@ -40,17 +40,22 @@ class ClassCentres:
         return (nearest != self.labels) & (similarity >= ranked[int(FRINGE * len(ranked))])
 
 
-def judge(snapshot: Snapshot, labels: Tensor, noisiness: Tensor, n_classes: int) -> Verdicts:
+def judge(method: Method, snapshot: Snapshot, noisiness: Tensor) -> Verdicts:
     """A noisy image is mislabeled where it fits another class, else out of set."""
-    features = snapshot.features()
-    flagged = noisiness > 0.5
-    centres = ClassCentres(functional.normalize(features), labels, ~flagged, n_classes)
+    features, labels, trusted = snapshot.features(), method.labels, method.trusted
+    flagged = (noisiness > 0.5) & ~trusted
+    centres = ClassCentres(functional.normalize(features), labels, ~flagged, method.n_classes)
     fits = centres.fit_another_class() if centres.believed.any() else torch.zeros_like(flagged)
-    suggested = []
+    chances = torch.stack([1 - noisiness, noisiness * fits, noisiness * ~fits], 1)
+    suggestions = []
     for rows in torch.arange(len(labels), device=labels.device).split(BLOCK):
         logits = snapshot.head(features[rows])
-        own = labels[rows, None] == torch.arange(n_classes, device=labels.device)
+        own = labels[rows, None] == torch.arange(method.n_classes, device=labels.device)
         excluded = own & (flagged & fits)[rows, None]
-        suggested.append(logits.masked_fill(excluded, -torch.inf).argmax(1))
-    chances = torch.stack([1 - noisiness, noisiness * fits, noisiness * ~fits], 1)
-    return Verdicts(chances.cpu().numpy(), torch.cat(suggested).cpu().numpy())
+        suggestions.append(logits.masked_fill(excluded, -torch.inf).argmax(1))
+    suggested = torch.where(trusted & (labels >= 0), labels, torch.cat(suggestions))
+
+    given = torch.as_tensor(method.task.labels.given, device=labels.device)
+    known = torch.where(method.known_outsiders, 2, ((labels != given) & (given >= 0)).long())
+    chances[trusted] = functional.one_hot(known[trusted], 3).to(chances)
+    return Verdicts(chances.cpu().numpy(), suggested.cpu().numpy())

@@ -4,10 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labelsift.audit.records import Labels, Verdicts
-from labelsift.config.training import IterativeSettings
-from labelsift.engine.method import Figures, Method, Snapshot
-from labelsift.engine.plan import Plan
+from labelsift.audit.records import Verdicts
+from labelsift.engine.method import Figures, Method, Snapshot, Task
 from labelsift.methods.class_centres import ClassCentres, judge
 from labelsift.ops.lof import PcLOF
 from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
@@ -19,21 +17,21 @@ class Iterative(Method):
     noisiness: Tensor  # pcLOF at the latest detection
     detections: Tensor
 
-    def __init__(
-        self, labels: Labels, balance: bool, settings: IterativeSettings, plan: Plan, features: int
-    ) -> None:
-        super().__init__(labels, balance)
-        self.settings = settings
-        first = min(plan.length(settings.warm_up), plan.epochs)
-        schedule = range(first, plan.epochs + 1, plan.length(settings.interval))
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.settings = settings = task.settings.iterative
+        plan = task.plan
+        schedule = range(
+            plan.length(settings.warm_up), plan.epochs + 1, plan.length(settings.interval)
+        )
         self.schedule = {"no-detection": schedule[:0], "detect-once": schedule[:1]}.get(
             settings.ablation, schedule
         )
-        self.pclof = PcLOF(len(labels.given), settings.neighbours)
+        self.pclof = PcLOF(len(self.labels), settings.neighbours)
         self.register_buffer("noisiness", self.known_outsiders.float())
         self.register_buffer("detections", torch.tensor(0))
         if settings.ablation == "new-class":
-            self.unknown_weight = nn.Parameter(torch.zeros(1, features))
+            self.unknown_weight = nn.Parameter(torch.zeros(1, task.feature_size))
             self.unknown_bias = nn.Parameter(torch.zeros(1))
 
     @property
@@ -66,7 +64,7 @@ class Iterative(Method):
     def after_epoch(self, snapshot: Snapshot) -> Figures:
         if snapshot.epoch in self.schedule:
             self._detect(functional.normalize(snapshot.features()))
-        return {"flagged": int(self.flagged.sum())}
+        return {}
 
     def _detect(self, embeddings: Tensor) -> None:
         noisiness = self.pclof(embeddings, self.labels, self._shares(embeddings))
@@ -85,4 +83,4 @@ class Iterative(Method):
     def verdicts(self, snapshot: Snapshot) -> Verdicts | None:
         if not self.detections:
             return None
-        return judge(snapshot, self.labels, self.noisiness, self.n_classes)
+        return judge(self, snapshot, self.noisiness)

@@ -18,9 +18,8 @@ def conv6(widths: Sequence[int], feature_size: int, image_size: int) -> nn.Seque
             nn.ReLU(inplace=True),
             nn.Conv2d(width, width, 3, padding=1, bias=False),
             nn.BatchNorm2d(width),
-            nn.MaxPool2d(
-                2, ceil_mode=True
-            ),  # commutes with the ReLU, and spares it 3/4 of its work
+            # Pooling commutes with the ReLU, and spares it 3/4 of its work.
+            nn.MaxPool2d(2, ceil_mode=True),
             nn.ReLU(),
         ]
         channels, side = width, -(-side // 2)

@@ -1,5 +1,6 @@
-"""A body that yields features, and one linear head for each attribute."""
+"""A body that yields features, and one head for each attribute."""
 
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from labelsift.config import Settings
 from labelsift.errors import LabelsiftError
 from labelsift.models import cifar10_full
 from labelsift.models.conv6 import WIDTHS, conv6
+from labelsift.models.neighbour_vote import NeighbourVote
 from labelsift.models.preprocessing import Normalise, Preprocessing
 from labelsift.models.standardise import Standardise
 
@@ -21,12 +23,7 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.body, self.feature_size, self.preprocessing = _body(architecture, pretrained)
-        self.heads = nn.ModuleList(
-            nn.Linear(self.feature_size, count) for count in architecture["n_classes"]
-        )
-        for head in self.heads:
-            nn.init.normal_(head.get_parameter("weight"), std=0.01)
-            nn.init.zeros_(head.get_parameter("bias"))
+        self.heads = _heads(architecture, self.feature_size)
         self._pretrained = pretrained
         self._fixed: list[nn.Module] = []
 
@@ -40,14 +37,29 @@ class Network(nn.Module):
             module.training = False  # or its batch-norm statistics would drift
         return self
 
-    def fix_all_before(self, block: nn.Module) -> None:
-        """Leave everything that comes before `block` out of training."""
+    def set_heads(self, heads: list[nn.Module]) -> None:
+        """Put in other heads, and keep the architecture true to them."""
+        self.heads = nn.ModuleList(heads)
+        if votes := [head.shape for head in heads if isinstance(head, NeighbourVote)]:
+            self.architecture["neighbour_votes"] = votes
+
+    def with_new_heads(self, n_classes: list[int]) -> "Network":
+        """A copy of the body under untrained heads."""
+        other = deepcopy(self)
+        other.architecture["n_classes"] = n_classes
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            other.heads = _heads(other.architecture, self.feature_size)
+        return other
+
+    def fix_all_before(self, layer: nn.Module) -> None:
+        """Leave everything that comes before `layer` out of training."""
         for module in self.body.modules():
-            if module is block:
+            if module is layer:
                 break
             for parameter in module.parameters(recurse=False):
                 parameter.requires_grad_(False)
-            if not any(inner is block for inner in module.modules()):
+            if not any(inner is layer for inner in module.modules()):
                 self._fixed.append(module)
 
     def multipliers(self) -> dict[Tensor, tuple[float, float]]:
@@ -75,7 +87,7 @@ def build_network(
     if finetune and (count := settings.training.trainable_blocks) != "all":
         backbone: Any = network.body[-1]
         if count < len(blocks := backbone.blocks()):
-            network.fix_all_before(blocks[-count])
+            network.fix_all_before(blocks[-count][0])
     return network
 
 
@@ -108,6 +120,16 @@ def _describe_body(settings: Settings, input_size: int | None) -> dict[str, Any]
     if settings.image_size not in (None, cifar10_full.IMAGE_SIZE):
         raise LabelsiftError(f"{name} takes images of 32 px only. Leave out --image-size.")
     return {"body": name}
+
+
+def _heads(architecture: dict[str, Any], feature_size: int) -> nn.ModuleList:
+    if "neighbour_votes" in architecture:
+        return nn.ModuleList(NeighbourVote(**shape) for shape in architecture["neighbour_votes"])
+    heads = [nn.Linear(feature_size, count) for count in architecture["n_classes"]]
+    for head in heads:
+        nn.init.normal_(head.weight, std=0.01)
+        nn.init.zeros_(head.bias)
+    return nn.ModuleList(heads)
 
 
 def _body(

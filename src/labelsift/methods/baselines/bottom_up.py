@@ -1,0 +1,39 @@
+"""Sukhbaatar and Fergus 2014, "Learning from Noisy Labels with Deep Neural Networks"."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelsift.engine.method import Task
+from labelsift.methods.baselines.base import Baseline, floored_log, pick
+from labelsift.methods.tables import TableMethod, noise_matrix_group
+from labelsift.ops.noise_units import project_on_simplex
+
+
+class BottomUp(Baseline, TableMethod):
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.transitions = nn.Parameter(torch.eye(self.n_classes))
+
+    def _matrix(self) -> Tensor:
+        held = self.progress < self.settings.bottom_up_warm_up
+        return self.transitions.detach() if held else self.transitions
+
+    def row_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        return -floored_log(pick(logits.softmax(1) @ self._matrix(), labels))
+
+    def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        penalty = self.settings.bottom_up_decay / 2 * self._matrix().square().sum()
+        return super().loss(features, logits, labels, indices) + penalty
+
+    def param_groups(self) -> list[dict[str, Any]]:
+        return [noise_matrix_group(self.transitions, self.plan)]
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        self.transitions.copy_(project_on_simplex(self.transitions))
+
+    def noise_units(self) -> np.ndarray:
+        return self.transitions.detach().cpu().numpy()[None]

@@ -1,0 +1,32 @@
+"""For methods that keep a table of classes by classes, or of images by classes."""
+
+from typing import Any
+
+from torch import Tensor
+
+from labelsift.audit.records import Labels
+from labelsift.config import Settings
+from labelsift.engine.method import Method
+from labelsift.engine.plan import Plan
+from labelsift.errors import LabelsiftError
+
+MOST_CLASSES = 2000
+MOST_CELLS = 250_000_000  # images times classes: 1 GB
+MATRIX_RATES = {"sgd": 0.1, "adamw": 0.01}  # the network's own rate may be far too low
+
+
+class TableMethod(Method):
+    @classmethod
+    def check(cls, settings: Settings, labels: Labels) -> None:
+        count, classes = len(labels.given), labels.n_classes
+        if classes > MOST_CLASSES or count * classes > MOST_CELLS:
+            raise LabelsiftError(
+                f"{settings.method} takes up to {MOST_CLASSES:,} classes and {MOST_CELLS:,} images "
+                f"times classes; here are {count:,} images in {classes:,} classes. "
+                "Use --method auto."
+            )
+
+
+def noise_matrix_group(matrix: Tensor, plan: Plan) -> dict[str, Any]:
+    """The optimiser group of a learned table of chances, whose decay is part of the loss."""
+    return {"params": [matrix], "lr": MATRIX_RATES[plan.optimizer], "weight_decay": 0.0}

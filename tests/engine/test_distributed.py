@@ -1,0 +1,100 @@
+"""Two real processes on loopback against one. Run as a script, this file is one of the two."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toy_training
+from toy_training import CPU, blobs, fit, pictures
+
+from labelsift.engine import distributed
+
+SGD = {"optimizer": "sgd"}  # Adam would blow up the rounding error of a gradient near 0
+ON_FEATURES = ["iterative", "a2nl", "auto", "joint-cnns", "dropout-reg", "bundlenet-style"]
+
+
+def outcome(inputs, labels, checkpoint, **options):
+    found = {}
+
+    def keep_gradients(epoch, learner):
+        if epoch == 1:
+            gradients = [p.grad.flatten() for p in learner.parameters() if p.grad is not None]
+            found["gradients"] = np.concatenate(gradients)
+
+    _, trained = fit(inputs, labels, checkpoint, keep_gradients, **options)
+    found["features"] = trained.features
+    if trained.verdicts[0]:
+        found["verdicts"] = trained.verdicts[0].probabilities.argmax(1)
+    return found
+
+
+def on_features(method, folder):
+    data = blobs(203).trusting(slice(30))  # batches that do not split evenly
+    return outcome(data.x, data.labels, folder / method, method=method, epochs=5, training=SGD)
+
+
+def on_images(backbone, folder, own):
+    *images, labels = pictures(own, count=25)
+    options = {"method": "iterative", "mode": "scratch", "precision": "float32", "epochs": 2}
+    return outcome(images, labels, folder / backbone, backbone=backbone, **options)
+
+
+@pytest.fixture(scope="module")
+def of_two(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("two")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    shared = os.environ | {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "WORLD_SIZE": "2",
+        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+        "OMP_NUM_THREADS": "1",
+        "PYTHONPATH": str(Path(toy_training.__file__).parent),
+    }
+    command = [sys.executable, __file__, folder]
+    processes = [subprocess.Popen(command, env=shared | {"RANK": rank}) for rank in "01"]
+    try:
+        assert [process.wait(600) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    return lambda name: [dict(np.load(folder / rank / f"{name}.npz")) for rank in "01"]
+
+
+def assert_agree(one, two):
+    np.testing.assert_equal(two[0], two[1])
+    assert np.abs(one["gradients"]).max() > 1e-3
+    np.testing.assert_allclose(two[0]["gradients"], one["gradients"], rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(two[0]["features"], one["features"], rtol=1e-3, atol=1e-3)
+    np.testing.assert_equal(two[0].get("verdicts"), one.get("verdicts"))
+
+
+@pytest.mark.parametrize("method", ON_FEATURES)
+def test_two_processes_give_the_gradients_and_detections_of_one(method, of_two, tmp_path):
+    assert_agree(on_features(method, tmp_path), of_two(method))
+
+
+def test_so_do_they_on_augmented_images_without_batch_norm(of_two, tmp_path):
+    assert_agree(on_images("cifar10-full", tmp_path, tmp_path), of_two("cifar10-full"))
+
+
+def test_with_batch_norm_the_two_end_with_one_network(of_two):
+    first, second = of_two("conv6-narrow")
+    np.testing.assert_equal(first, second)
+    assert first["features"].std() > 0
+
+
+if __name__ == "__main__":
+    with distributed.process_group(CPU):
+        folder = Path(sys.argv[1])
+        own = folder / str(distributed.rank())
+        own.mkdir()
+        for name in ON_FEATURES:
+            np.savez(own / name, **on_features(name, folder))
+        for name in ("cifar10-full", "conv6-narrow"):
+            np.savez(own / name, **on_images(name, folder, own))

@@ -1,0 +1,249 @@
+"""The defining property of each baseline."""
+
+from dataclasses import replace
+from math import log
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from sklearn.neighbors import KNeighborsClassifier
+from torch.nn import functional
+from torch.testing import assert_close
+from toy_training import accuracy, blobs, fit, task
+
+from labelsift.audit.records import Labels
+from labelsift.engine.method import Snapshot
+from labelsift.errors import LabelsiftError
+from labelsift.methods import METHODS
+from labelsift.methods.baselines.bundlenet import bundles_of
+from labelsift.methods.baselines.joint_cnns import confusions_and_types
+from labelsift.methods.baselines.loss_correction import estimate_transitions
+from labelsift.models.onnx_graphs import to_onnx
+
+LOGITS = torch.randn(6, 3, generator=torch.Generator().manual_seed(0))
+CHANCES, ROWS = LOGITS.softmax(1), torch.arange(6)
+GIVEN = torch.tensor([0, 1, 2, 0, 1, 0])
+PLAIN = functional.cross_entropy(LOGITS, GIVEN)
+NOISE = torch.tensor([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.0, 0.2, 0.8]])
+
+
+def make(name, *extra, progress=0.0, labels=None, **baselines):
+    labels = labels or Labels.plain(GIVEN.numpy(), 3)
+    method = METHODS[name](task(labels, baselines=baselines, epochs=12), *extra)
+    method.progress, method.generator = progress, torch.Generator().manual_seed(0)
+    return method
+
+
+def loss(method, labels=GIVEN, logits=LOGITS):
+    return method.loss(None, logits, labels, ROWS)
+
+
+def gradient(function):
+    logits = LOGITS.clone().requires_grad_()
+    return torch.autograd.grad(function(logits), logits)[0]
+
+
+def test_cross_entropy_has_the_textbook_gradient():
+    found = gradient(lambda logits: loss(make("cross-entropy"), logits=logits))
+    assert_close(found, (CHANCES - functional.one_hot(GIVEN)) / 6)
+
+
+@pytest.mark.parametrize("name", ["forward", "backward"])
+def test_a_correction_for_no_noise_is_cross_entropy(name):
+    assert_close(loss(make(name, torch.eye(3))), PLAIN)
+
+
+def test_forward_passes_the_prediction_through_the_noise():
+    logits = torch.tensor([[0.5, 0.25, 0.25]]).log()
+    found = make("forward", NOISE).row_losses(logits, torch.tensor([1]), ROWS[:1])
+    assert found.item() == pytest.approx(-log(0.5 * 0.2 + 0.25 * 0.6 + 0.25 * 0.2))
+
+
+def test_backward_is_in_expectation_the_loss_on_the_true_class():
+    method = make("backward", NOISE)
+    by_label = torch.stack([method.row_losses(LOGITS, GIVEN * 0 + j, ROWS) for j in range(3)], 1)
+    assert_close(by_label @ NOISE.T, -CHANCES.log())
+
+
+def test_backward_refuses_a_singular_estimate_and_its_cure_works():
+    singular = torch.full((3, 3), 1 / 3)
+    with pytest.raises(LabelsiftError, match="backward_identity_share"):
+        make("backward", singular)
+    assert loss(make("backward", singular, backward_identity_share=0.5)).isfinite()
+
+
+@pytest.mark.parametrize("count", [101, 250])
+def test_an_anchor_is_the_surest_row_below_the_percentile(count):
+    chances = np.random.default_rng(0).dirichlet(np.ones(3), count)
+    below = np.where(chances < np.percentile(chances, 97, axis=0), chances, 0)
+    for percentile, table in ((97, below), (100, chances)):
+        found = estimate_transitions(torch.from_numpy(chances), percentile)
+        np.testing.assert_equal(found.numpy(), chances[table.argmax(0)])
+
+
+def test_hard_bootstrap_mixes_in_the_prediction():
+    targets = 0.8 * functional.one_hot(GIVEN) + 0.2 * functional.one_hot(LOGITS.argmax(1), 3)
+    assert_close(loss(make("bootstrap")), functional.cross_entropy(LOGITS, targets))
+
+
+def test_soft_bootstrap_adds_the_entropy_with_its_gradient():
+    def expected(logits):
+        entropy = torch.distributions.Categorical(logits=logits).entropy().mean()
+        return 0.95 * functional.cross_entropy(logits, GIVEN) + 0.05 * entropy
+
+    method = make("bootstrap", bootstrap_targets="soft")
+    assert_close(loss(method), expected(LOGITS))
+    assert_close(gradient(lambda logits: loss(method, logits=logits)), gradient(expected))
+
+
+def test_cnn_crf_follows_its_guide_at_first_and_less_later():
+    found = make("cnn-crf-style", NOISE).true_class_chances(LOGITS, GIVEN, 1e6)
+    assert_close(found, (NOISE / NOISE.sum(0)).T[GIVEN], atol=1e-4, rtol=0)
+    strengths = [make("cnn-crf-style", NOISE, progress=p).guide_strength() for p in (0.01, 0.9)]
+    assert strengths == pytest.approx([99, 0.5])
+
+
+def test_cnn_crf_learns_and_predicts_by_the_softmax_over_all_pairs():
+    method, generator = make("cnn-crf-style", NOISE, progress=0.9), torch.Generator().manual_seed(1)
+    for parameter in method.parameters():
+        parameter.data.normal_(generator=generator)
+    scores = LOGITS[:, :, None] + method.pair_scores + method.label_scores
+    joint = scores.flatten(1).softmax(1).view(6, 3, 3)
+    expected = -(method.true_class_chances(LOGITS, GIVEN, 0.5) * joint[ROWS, :, GIVEN].log()).sum(1)
+    assert_close(loss(method), expected.mean() + 2.5e-4 * method.pair_scores.square().sum())
+    head = torch.nn.Linear(3, 3)
+    head.load_state_dict({"weight": torch.eye(3), "bias": torch.zeros(3)})
+    assert_close(method.predictor(Snapshot(12, None, None, head))(LOGITS).softmax(1), joint.sum(2))
+
+
+@pytest.mark.parametrize(("progress", "trace"), [(0.2, 3), (0.4, 2.98)])
+def test_bottom_up_spreads_its_matrix_by_decay_once_the_warm_up_is_over(progress, trace):
+    method = make("bottom-up", progress=progress)
+    method.weights.zero_()  # leaves the penalty alone
+    loss(method, logits=LOGITS.clone().requires_grad_()).backward()
+    torch.optim.SGD(method.parameters(), lr=0.1).step()
+    method.after_step()
+    assert method.transitions.trace().item() == pytest.approx(trace)
+    assert_close(method.transitions.sum(1), torch.ones(3))
+
+
+TRUSTED = replace(
+    Labels.plain(np.array([0, 1, 1, 1, 2, 1, 2, 0]), 3), trusted=np.array([0, 0, 0, 0, 0, 1, -1, 3])
+)
+
+
+def test_joint_cnns_read_confusions_and_types_of_noise_from_the_trusted_rows():
+    confusions, types = confusions_and_types(TRUSTED)
+    np.testing.assert_allclose(confusions, [[0, 0.75, 0.25], [0.5, 0, 0.5], [0.5, 0.5, 0]])
+    assert types.tolist() == [0, 2, 2, 2, 1, 0, -1, -1]
+
+
+def test_joint_cnns_give_a_distribution_over_the_given_label():
+    method = make("joint-cnns", None, labels=TRUSTED)
+    assert_close(method.label_chances(LOGITS, LOGITS.flip(0)).sum(1), torch.ones(6))
+    found = method.label_chances(*torch.tensor([[[0.5, 0.3, 0.2]], [[0.6, 0.3, 0.1]]]).log())
+    assert found[0, 1].item() == pytest.approx(0.6 * 0.3 + 0.3 * 0.35 + 0.1 * (0.375 + 0.1))
+
+
+def test_joint_cnns_go_on_training_a_second_network(tmp_path):
+    data, weights = blobs().trusting(slice(60)), []
+
+    def observe(epoch, learner):
+        networks = (learner.network, learner.methods[0].companion)
+        weights.append([network.body[1].weight.detach().clone() for network in networks])
+
+    fit(data.x, data.labels, tmp_path / "state", observe, method="joint-cnns", epochs=2)
+    (_, early), (classifier, late) = weights
+    assert not torch.equal(early, late)
+    assert not torch.equal(classifier, late)
+
+
+@pytest.mark.parametrize("place", ["output", "input"])
+def test_dropout_reg_masks_on_the_chosen_side_of_its_noise_layer(place):
+    method = make("dropout-reg", dropout_rate=0.5, dropout_on=place)
+    method.noise_layer.data = NOISE
+    mask = 2 * (torch.rand(6, 3, generator=torch.Generator().manual_seed(0)) >= 0.5)
+    scores = mask * (CHANCES @ NOISE.T) if place == "output" else (mask * CHANCES) @ NOISE.T
+    assert_close(loss(method), functional.cross_entropy(scores, GIVEN))
+
+
+def test_dropout_reg_predicts_without_its_noise_layer(tmp_path):
+    def scramble(epoch, learner):
+        if epoch == 8:
+            learner.methods[0].noise_layer.data.zero_()
+
+    data = blobs()
+    network, _ = fit(data.x, data.labels, tmp_path / "state", scramble, method="dropout-reg")
+    assert accuracy(network) > 0.95
+
+
+def test_sec_cnn_begins_as_cross_entropy_and_ends_ignoring_the_labels():
+    assert_close(loss(make("sec-cnn-style")), PLAIN)
+    assert_close(loss(make("sec-cnn-style", progress=1.0)), -CHANCES.amax(1).log().mean())
+
+
+def test_gce_lies_between_absolute_error_and_cross_entropy():
+    assert_close(loss(make("gce", gce_q=1)), (1 - CHANCES[ROWS, GIVEN]).mean())
+    assert_close(loss(make("gce", gce_q=1e-6)), PLAIN)
+
+
+def test_truncated_gce_drops_unlikely_labels_from_a_third_of_the_run_on():
+    method, own = make("gce", gce_truncate=True, gce_q=1), CHANCES[ROWS, GIVEN]
+    for epoch, kept in ((3, 1), (4, own > 0.5)):
+        method.after_epoch(Snapshot(epoch, lambda: LOGITS, None, torch.nn.Identity()))
+        assert_close(loss(method), ((1 - own) * kept).mean())
+
+
+@pytest.mark.parametrize("k", [1, 6])
+def test_resistance_votes_as_scikit_learn_does(k, tmp_path):
+    data, options = blobs(flipped=0.5), {"baselines": {"resistance_neighbours": k}, "epochs": 2}
+    network, trained = fit(
+        data.x, data.labels, tmp_path / "state", method="resistance-style", **options
+    )
+    predicted = network(torch.from_numpy(data.x))[1][0].argmax(1).numpy()
+    oracle = KNeighborsClassifier(k).fit(trained.features, data.labels.given)
+    np.testing.assert_equal(predicted, oracle.predict(trained.features))
+    assert k > 1 or (predicted == data.labels.given).all()
+
+
+def test_the_vote_runs_under_onnx(tmp_path):
+    data = blobs(120)
+    network, _ = fit(data.x, data.labels, tmp_path / "state", method="resistance-style", epochs=1)
+    model, x = torch.nn.Sequential(network.body, network.heads[0]).eval(), torch.from_numpy(data.x)
+    session = onnxruntime.InferenceSession(to_onnx(model, x, "x", ["y"]).SerializeToString())
+    np.testing.assert_allclose(session.run(None, {"x": data.x})[0], model(x).detach(), atol=1e-4)
+
+
+def test_bundlenet_classifies_the_mean_of_each_bundle():
+    assert_close(loss(make("bundlenet-style", bundle_size=1)), PLAIN)
+    bundles = [[0, 3], [1, 4], [2], [0, 3], [1, 4], [5]]
+    means = torch.stack([LOGITS[rows].mean(0) for rows in bundles])
+    expected = functional.cross_entropy(means, GIVEN)
+    assert_close(loss(make("bundlenet-style", bundle_size=2)), expected)
+
+
+def test_bundlenet_leaves_at_most_one_short_bundle_for_each_class():
+    method = make("bundlenet-style", labels=blobs().labels)
+    batches = method.sampler(torch.arange(320), 32, method.generator)
+    assert sorted(torch.cat(batches).tolist()) == list(range(320))
+    sizes = torch.cat([bundles_of(method.labels[rows], 4).bincount() for rows in batches])
+    assert sizes.max() == 4
+    assert (sizes < 4).sum() <= 4
+
+
+def test_distillation_mixes_the_label_with_the_teacher():
+    taught = LOGITS.flip(0).softmax(1)
+    found = loss(make("distillation", taught, distillation_label_weight=0.3))
+    assert_close(found, 0.3 * PLAIN + 0.7 * functional.cross_entropy(LOGITS, taught))
+
+
+def test_the_teacher_learns_from_trusted_rows_alone_and_then_stays_fixed(tmp_path):
+    data, taught = blobs(flipped=1, outsiders=0).trusting(slice(60)), []
+
+    def observe(epoch, learner):
+        taught.append(learner.methods[0].taught.clone())
+
+    fit(data.x, data.labels, tmp_path / "state", observe, method="distillation")
+    assert torch.equal(taught[0], taught[-1])
+    assert (taught[0].argmax(1).numpy() == data.true).mean() > 0.95
