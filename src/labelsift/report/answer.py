@@ -19,14 +19,15 @@ class Gain:
 
     @classmethod
     def of(cls, comparison: Comparison | None) -> "Gain | None":
-        if comparison is None or comparison.plain_accuracy is None:
+        if comparison is None or comparison.plain_accuracy is None or not comparison.images:
             return None
         # Agresti and Caffo: one added hit and miss keep the margin honest on few images.
         n = comparison.images
         accuracies = comparison.accuracy, comparison.plain_accuracy
         shares = [(accuracy * n + 1) / (n + 2) for accuracy in accuracies]
         error = math.sqrt(sum(share * (1 - share) for share in shares) / (n + 2))
-        return cls(accuracies[0] - accuracies[1], STANDARD_ERRORS * error)
+        shrinkage = n / (n + 2)  # of the difference, by those additions
+        return cls(accuracies[0] - accuracies[1], STANDARD_ERRORS * error / shrinkage)
 
     @property
     def outcome(self) -> Literal["better", "level", "worse"]:

@@ -1,0 +1,91 @@
+"""Results with chosen verdicts, for the pages, without fitting anything."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from labelsift.config import Settings
+from labelsift.runs.record import Comparison, Figures, Record
+from labelsift.runs.results import PROBABILITY_COLUMNS, Results
+from labelsift.runs.writing import RunWriter
+
+VERDICTS = ["clean", "mislabeled", "out_of_set"]
+CLASSES = ["cat", "dog", "fox"]
+
+
+def samples_of(rows=120, classes=CLASSES, attribute="label", mislabeled=12, out_of_set=6):
+    """Row r is r.png with label r % classes: mislabeled ones first, two unlabelled ones last.
+
+    The next class is the suggestion. Each class has four groups, in the order of the rows.
+    """
+    row, names = np.arange(rows), np.array(classes, object)
+    kind = np.select([row < mislabeled, row < mislabeled + out_of_set], [1, 2], 0)
+    chances = np.repeat((0.01 + 0.2 * row / rows)[:, None], 3, axis=1)
+    chances[row, kind] = 1 - 2 * chances[:, 0]
+    samples = pd.DataFrame(chances, columns=PROBABILITY_COLUMNS).assign(
+        path=[f"{r}.png" for r in row],
+        attribute=attribute,
+        label=names[row % len(names)],
+        verdict=np.array(VERDICTS)[kind],
+        suggested_label=names[(row + (kind > 0)) % len(names)],
+        digest=[f"{r:032x}" for r in row],
+        group="",
+        trusted=False,
+        typicality=row / rows,
+        cluster=row * 4 // rows * len(names) + row % len(names),
+        map_x=np.sin(row),
+        map_y=np.cos(row * 0.7),
+    )
+    samples.loc[rows - 2 :, ["label", "verdict", "cluster"]] = "", "unlabeled", -1
+    return samples
+
+
+def write_images(folder, samples, side=16):
+    """Write a picture of noise for each path, and give the samples its digest."""
+    folder.mkdir(exist_ok=True)
+    random, digests = np.random.default_rng(0), {}
+    for path in sorted(set(samples["path"])):
+        pixels = random.integers(0, 2, (side, side, 3), np.uint8) * 255
+        Image.fromarray(pixels).save(folder / path, compress_level=0)
+        digests[path] = hashlib.sha256((folder / path).read_bytes()).hexdigest()[:32]
+    return samples.assign(digest=samples["path"].map(digests))
+
+
+def results_of(samples, images="images", notes=(), figures=None, **tables):
+    usual = {
+        "expected_right_flags": 0.9,
+        "too_small": [],
+        "trusted": 0,
+        "comparison": Comparison("test", 10_000, 0.9, 0.8),
+    }
+    parts = dict(list(samples.groupby("attribute", sort=False)))
+    record = Record(
+        format_version=1,
+        settings={"method": "auto", "mode": "frozen", "backbone": "pixels", "auto": {"folds": 5}},
+        classes={name: sorted(set(part["label"]) - {""}) for name, part in parts.items()},
+        figures={
+            name: Figures(part["verdict"].value_counts().to_dict(), **usual | (figures or {}))
+            for name, part in parts.items()
+        },
+        images=str(images),
+        fingerprint={},
+        model={},
+        versions={"labelsift": "0.1.0"},
+        notes=list(notes),
+    )
+    empty = {
+        "skipped": pd.DataFrame(columns=["path", "reason"]),
+        "duplicates": pd.DataFrame(columns=["picture", "split", "path", "label", "problem"]),
+        "curves": pd.DataFrame(columns=["epoch", "attribute", "loss"]),
+        "noise_units": {},
+    }
+    return Results(record, samples.reset_index(drop=True), **empty | tables)
+
+
+def write_run(run, samples, images):
+    writer = RunWriter(run, Settings(), overwrite=True)
+    with writer.claim():
+        writer.finish(results_of(samples, images), weights=b"", report=b"")
+    return run

@@ -1,0 +1,142 @@
+import base64
+import html
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_up_runs import results_of, samples_of, write_images
+from PIL import Image
+
+from labelsift.data.store import ImageStore
+from labelsift.report import render
+from labelsift.report.answer import Gain
+from labelsift.runs.record import Comparison
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    def page_of(samples=None, **parts):
+        samples = samples_of() if samples is None else samples
+        return render(results_of(samples, **parts), ImageStore(tmp_path)).decode()
+
+    return page_of
+
+
+def text_of(page):
+    return " ".join(html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page)).split())
+
+
+def test_the_answer_comes_first(page_of):
+    text = text_of(page_of(figures={"too_small": ["fox"]}))
+    answer, evidence = text.split("Flags by class")
+    assert "18 of 118 labels look wrong (15.3%) 12 mislabeled" in answer
+    assert "6 out of set" in answer
+    assert "90% of flags expected to be right about 16 of 18" in answer
+    assert "90.0% test accuracy plain training: 80.0%" in answer
+    assert "Too small to judge: fox. Without a label: 2 images." in answer
+    assert "dog 15.4% 6 of 39 fox 15.4% 6 of 39 cat 15.0% 6 of 40" in evidence
+    assert "cat → dog 4" in evidence
+
+
+@pytest.mark.parametrize(
+    ("comparison", "said", "warns"),
+    [
+        (Comparison("test", 10_000, 0.9, 0.88), "Cleaning helps. The model is 2.0 points", False),
+        (Comparison("test", 200, 0.9, 0.88), "does not measurably help", True),
+        (Comparison("test", 2, 1.0, 0.0), "does not measurably help", True),
+        (Comparison("test", 10_000, 0.56, 0.61), "worse. It is 5.0 points behind", True),
+        (Comparison("given labels", 10_000, 0.7, 0.6), "70.0% accuracy on given labels", False),
+        (Comparison("given labels", 100, 1.0), "labels that the model was trained on", True),
+        (None, "no comparison", True),
+    ],
+)
+def test_it_warns_unless_cleaning_is_seen_to_help(page_of, comparison, said, warns):
+    page = page_of(figures={"comparison": comparison})
+    assert said in text_of(page)
+    assert ('class="notice warning"' in page) == warns
+    assert ("test accuracy" in page) == bool(comparison and comparison.basis == "test")
+
+
+def test_equal_models_are_told_apart_one_time_in_twenty():
+    accuracies = np.random.default_rng(0).binomial(500, 0.8, (4000, 2)) / 500
+    outcomes = [Gain.of(Comparison("test", 500, *pair)).outcome for pair in accuracies]
+    assert outcomes.count("level") / len(outcomes) == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize(("share", "warns"), [(0.4, True), (0.9, False)])
+def test_it_warns_of_false_alarms(page_of, share, warns):
+    assert ("false alarms" in page_of(figures={"expected_right_flags": share})) == warns
+
+
+def test_a_tiny_run_without_flags(page_of):
+    samples = samples_of(6, ["a", "b"], mislabeled=0, out_of_set=0).assign(map_x=0.0, map_y=0.0)
+    text = text_of(page_of(samples, figures={"expected_right_flags": None}))
+    assert "None of 4 labels is flagged" in text
+    assert not re.search(r"Likeliest|confused|\bnan\b", text)
+
+
+def test_each_thumbnail_is_its_image_and_a_missing_one_leaves_a_gap(page_of, tmp_path):
+    for row in range(1, 18):
+        Image.new("L", (640, 320), row * 10).save(tmp_path / f"{row}.png")
+    samples = samples_of()
+    samples.loc[1, "trusted"] = True
+    figures = re.findall(r'(?s)<figure title="(\d+).png">(.*?)</figure>', page_of(samples))
+    assert [int(row) for row, _ in figures] == [0, *range(2, 12), 1, *range(12, 18)]
+    assert "no image" in figures[0][1]
+    for row, figure in figures[1:]:
+        image = Image.open(io.BytesIO(base64.b64decode(re.search('base64,(.*?)"', figure)[1])))
+        assert image.size == (160, 80)
+        assert image.getpixel((9, 9))[0] == pytest.approx(int(row) * 10, abs=2)
+
+
+def test_curves_pass_over_gaps_and_noise_units_keep_their_direction(page_of):
+    curves = pd.DataFrame(
+        {"epoch": [1, 2, 3], "attribute": "label", "loss": [2, 1, 0.25], "never": np.nan}
+    ).assign(flagged=[np.nan, 7, np.nan])
+    units = np.array([np.eye(3), [[0.6, 0.4, 0], [0, 1, 0], [0.1, 0, 0.9]]])
+    page = page_of(curves=curves, noise_units={"label": units})
+    text = text_of(page)
+    assert "Loss 0.25" in text and "Flagged 7" in text and "Never" not in text
+    assert not re.search(r"\bnan\b", re.sub('base64,[^"]*', "", page))
+    assert "Unit 2 cat dog fox cat 60 40 dog 100 fox 10 90" in text
+
+
+def test_copies_with_a_problem_come_first(page_of):
+    rows = [(n, "train", f"{n}-{copy}.png", "cat", "") for n in range(20) for copy in "ab"]
+    rows += [
+        (20, split, f"{split}.png", "dog", "in training and test sets")
+        for split in ("train", "test")
+    ]
+    duplicates = pd.DataFrame(rows, columns=["picture", "split", "path", "label", "problem"])
+    text = text_of(page_of(duplicates=duplicates))
+    assert "21 pictures with copies In training and test sets: 1." in text
+    assert text.index("test.png (test set)") < text.index("0-a.png")
+
+
+def test_the_worst_case_stays_under_the_stated_size_and_users_text_stays_text(page_of, tmp_path):
+    def long(start):
+        return f"<u>{start}" + "\"'" * 400
+
+    classes = [long(n) for n in range(150)]
+    parts = [samples_of(2600 if n < 6 else 9, classes, long(n), 300, 300) for n in range(60)]
+    for n, part in enumerate(parts[:6]):
+        for shown in part.index[:8], part.index[300:308]:
+            part.loc[shown, "path"] = f"{n}-" + "'" * 200 + part.loc[shown, "path"]
+            write_images(tmp_path, part.loc[shown], side=160)
+    copies = [(n // 9, "train", parts[0]["path"][0], long(n), "labels differ") for n in range(900)]
+    epochs = pd.DataFrame({"epoch": range(3000)} | {f"c{n}": range(3000) for n in range(12)})
+    page = page_of(
+        pd.concat(parts),
+        notes=[long(n) for n in range(200)],
+        figures={"too_small": classes},
+        skipped=pd.DataFrame({"path": classes, "reason": classes}),
+        duplicates=pd.DataFrame(copies, columns=["picture", "split", "path", "label", "problem"]),
+        curves=pd.concat(epochs.assign(attribute=long(n)) for n in range(6)),
+        noise_units={long(n): np.full((9, 150, 150), 0.5) for n in range(6)},
+    )
+    assert page.count("data:image/jpeg") == 108
+    assert len(page.encode()) < 5_000_000
+    assert "<u>" not in page and "&lt;u&gt;" in page
+    assert not re.search(r'<script|<link|url\(|(src|href)="(?!data:|#)', page)
