@@ -37,7 +37,7 @@ def test_images_by_keyboard_and_mouse(page, run, samples, start_server):
     page.click("[data-row='10']")
     page.click("[data-row='12']", modifiers=["Shift"])
     page.click("[data-row='14'] .mark")
-    page.get_by_role("button", name="Accept 4 suggestions").click()
+    page.get_by_role("button", name="Accept 4 selected").click()
     settle(page)
     assert decided(run, samples) == singles | {10: "fox", 11: "cat", 12: None, 14: None}
     press(page, "u")

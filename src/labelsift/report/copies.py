@@ -19,7 +19,7 @@ class Picture:
 @dataclass(frozen=True)
 class Copies:
     pictures: int
-    by_problem: dict[str, int]
+    by_problem: pd.Series  # pictures
     worst: list[Picture]
 
     @classmethod
@@ -28,7 +28,7 @@ class Copies:
         ranked = pd.concat([troubled["picture"], duplicates["picture"]]).drop_duplicates()
         return cls(
             len(ranked),
-            troubled.drop_duplicates(["picture", "problem"])["problem"].value_counts().to_dict(),
+            troubled.drop_duplicates(["picture", "problem"])["problem"].value_counts(),
             [_picture(duplicates[duplicates["picture"] == n]) for n in ranked.head(MAX_PICTURES)],
         )
 

@@ -56,6 +56,5 @@ def _noisiest_classes(samples: pd.DataFrame) -> pd.DataFrame:
 
 def _likeliest(flagged: pd.DataFrame, kind: str, number: int) -> pd.DataFrame:
     """What a person has settled comes last: it needs no second look."""
-    chance = flagged[f"p_{kind}"]
-    rows = (chance - flagged["trusted"] * 2).nlargest(number).index
-    return flagged.loc[rows].assign(chance=chance[rows])
+    rows = flagged.rename(columns={f"p_{kind}": "chance"})
+    return rows.sort_values(["trusted", "chance"], ascending=[True, False]).head(number)

@@ -56,13 +56,18 @@ function examples(role, name, rows) {
 }
 
 function labelButtons({ entries, rows }) {
-  const [first] = entries;
-  const labels =
-    entries.length > 1 ? [`Accept ${number(entries.length)} suggestions`, `Keep ${number(entries.length)} labels`]
-    : first ? [`Accept ${first.suggestion ?? "out of set"}`, `Keep ${first.label}`]
-    : ["Accept", "Keep"];
-  $("[data-command=accept] span").textContent = labels[0];
-  $("[data-command=keep] span").textContent = labels[1];
-  for (const button of $("#actions").children) button.disabled = !rows.length;
-  if (!entries.some((entry) => entry.label)) $("[data-command=keep]").disabled = true;
+  const [first = { label: "", suggestion: "" }] = entries;
+  const many = entries.length > 1 && `${number(entries.length)} selected`;
+  const suggested = entries.some((entry) => entry.suggestion !== entry.label);
+  const buttons = {
+    accept: [suggested ? `Accept ${many || (first.suggestion ?? "out of set")}` : "No suggestion", suggested],
+    keep: [`Keep ${many || first.label}`, entries.some((entry) => entry.label)],
+    choose: ["Other class…", true],
+    outOfSet: ["Out of set", true],
+  };
+  for (const button of $("#actions").children) {
+    const [text, possible] = buttons[button.dataset.command];
+    button.title = button.lastChild.textContent = text;
+    button.disabled = !(possible && rows.length);
+  }
 }

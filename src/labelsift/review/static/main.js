@@ -58,6 +58,7 @@ function showProgress({ decided, flags, flags_decided }) {
 function showCursor() {
   for (const node of document.querySelectorAll(".current")) node.classList.remove("current");
   for (const node of view.current ? view.cursor() : []) node.classList.add("current");
+  $("#clear").hidden = !view.selected?.size;
   inspect(view, typical);
 }
 
@@ -70,7 +71,6 @@ function showChange(change, message) {
 
 async function decide(choice) {
   const { rows } = view.targets();
-  if (!rows.length) return;
   const change = await post("decide", {}, { attribute: query.attribute, rows, ...choice });
   showChange(change, `Saved ${counted(change.rows.length, "image")}`);
   if (more && view.targets().entries.includes(view.entries.at(-1))) await loadMore();
@@ -93,7 +93,7 @@ function enlarge() {
 
 const onCurrentEntry = {
   accept: () => decide(view.targets().accept),
-  keep: () => $("[data-command=keep]").disabled || decide({ choice: "keep" }),
+  keep: () => decide({ choice: "keep" }),
   outOfSet: () => decide({ choice: "out_of_set" }),
   async choose() {
     dropWaiting(); // keys typed ahead were the start of a class name, not decisions
@@ -121,6 +121,7 @@ const anywhere = {
 function run(command, event) {
   event.preventDefault();
   enqueue(async () => {
+    if ($(`[data-command=${command}]`)?.disabled) return;
     await (anywhere[command] ?? (view.current && onCurrentEntry[command]))?.(event);
     showCursor();
     if (view.current) view.cursor().forEach((node) => node.scrollIntoView({ block: "nearest" }));
