@@ -30,13 +30,13 @@ def test_reweighted_softmax_by_hand():
     ],
 )
 def test_contrastive_loss_by_hand(options, push):
-    loss = contrastive_loss(POINTS, LABELS, NOISY, **options)
-    assert loss.item() == pytest.approx(0.4**2 / 2 + push / 2, abs=1e-5)
+    loss = contrastive_loss(POINTS, LABELS, NOISY, pull_weight=0.5, **{"margin": 1} | options)
+    assert loss.item() == pytest.approx(0.5 * 0.4**2 / 2 + push / 2, abs=1e-5)
 
 
 def test_mining_keeps_the_most_distant_similar_pair():
     points, nobody = torch.tensor([[0.0], [0.1], [0.5]]), torch.zeros(3, dtype=torch.bool)
-    loss = contrastive_loss(points, torch.zeros(3), nobody, hardest=0.3)
+    loss = contrastive_loss(points, torch.zeros(3), nobody, hardest=0.3, pull_weight=1)
     assert loss.item() == pytest.approx(0.5**2 / 2)
 
 

@@ -39,12 +39,13 @@ class TrainingSettings:
 class IterativeSettings:
     """[iterative]"""
 
-    warm_up: Share = 0.125
+    warm_up: Share = 0.17
     interval: Share = 0.125
     neighbours: Share = 0.5
     flag: Annotated[float, Field(gt=0, lt=1)] | Literal["estimated", "threshold"] = "estimated"
-    contrastive_weight: NotNegative = 1.0
-    margin: Annotated[float, Field(gt=0, le=2)] = 1.0
+    contrastive_weight: NotNegative = 2.0
+    pull_weight: NotNegative = 0.1
+    margin: Annotated[float, Field(gt=0, le=2)] = 1.4
     squared_hinge: bool = False
     hardest_pairs: Share = 0.5
     ablation: Ablation = "none"

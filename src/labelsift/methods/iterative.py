@@ -58,7 +58,13 @@ class Iterative(Method):
         hardest = settings.hardest_pairs if self.detections else 1.0
         embeddings = functional.normalize(features)
         return loss + settings.contrastive_weight * contrastive_loss(
-            embeddings, labels, noisy, settings.margin, settings.squared_hinge, hardest
+            embeddings,
+            labels,
+            noisy,
+            margin=settings.margin,
+            squared_hinge=settings.squared_hinge,
+            hardest=hardest,
+            pull_weight=settings.pull_weight,
         )
 
     def after_epoch(self, snapshot: Snapshot) -> Figures:

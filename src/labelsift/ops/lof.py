@@ -3,22 +3,26 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
 REFERENCE_LIMIT = 5000  # LOF is quadratic, so a larger class is scored against a sample
 SMALLEST_CLASS = 8  # fewer points have no density to speak of
-BLOCK = 512
+BLOCK = 128  # rows; a block of distances stays in the cache
 
 
+@torch.no_grad()
 def local_outlier_factor(points: Tensor, k: int, reference_limit: int = REFERENCE_LIMIT) -> Tensor:
     """Each row's LOF among the others, with `k` Euclidean neighbours.
 
+    Points that tie with the k-th are neighbours too, as in Breunig et al. 2000.
     Beyond `reference_limit` rows, neighbours come from a fixed sample and `k` shrinks to match.
     """
     count = len(points)
     if not 0 < k < count:
         raise ValueError(f"k must be between 1 and {count - 1} for {count} points, not {k}.")
+    points = points.to(torch.promote_types(points.dtype, torch.float32))
     points = points - points.mean(0)  # distances come from products, which lose digits far from 0
     order = torch.arange(count)
     if count > reference_limit:
@@ -26,28 +30,43 @@ def local_outlier_factor(points: Tensor, k: int, reference_limit: int = REFERENC
         k = max(1, k * reference_limit // count)
     reference, others = points[order[:reference_limit]], points[order[reference_limit:]]
 
-    inner = list(_neighbours(reference, reference, k, skip_self=True))
-    k_distance = torch.cat([distances.amax(1) for distances, _ in inner])
+    inner = list(_distances(reference, reference, k, skip_self=True))
+    k_distances = torch.cat([k_distance for _, k_distance in inner])
 
-    def density(distances: Tensor, neighbours: Tensor) -> Tensor:
-        return 1 / (torch.maximum(distances, k_distance[neighbours]).mean(1) + 1e-10)
+    def density(distances: Tensor, k_distance: Tensor) -> Tensor:
+        reach = torch.maximum(distances, k_distances)
+        return 1 / (_mean_over_neighbours(reach, distances, k_distance) + 1e-10)
 
     densities = torch.cat([density(*block) for block in inner])
-    factors = [torch.cat([densities[neighbours].mean(1) for _, neighbours in inner]) / densities]
-    for distances, neighbours in _neighbours(others, reference, k, skip_self=False):
-        factors.append(densities[neighbours].mean(1) / density(distances, neighbours))
+    around = torch.cat([_mean_over_neighbours(densities, *block) for block in inner])
+    factors = [around / densities]
+    for block in _distances(others, reference, k, skip_self=False):
+        factors.append(_mean_over_neighbours(densities, *block) / density(*block))
     return torch.cat(factors)[order.argsort()]
 
 
-def _neighbours(
+def _distances(
     queries: Tensor, reference: Tensor, k: int, skip_self: bool
 ) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each block of queries, all distances and each query's k-th smallest."""
+    lengths = reference.square().sum(1)
     for start in range(0, len(queries), BLOCK):
-        distances = torch.cdist(queries[start : start + BLOCK], reference)
+        block = queries[start : start + BLOCK]
+        squares = torch.addmm(lengths, block, reference.T, alpha=-2)
+        distances = squares.add_(block.square().sum(1, keepdim=True)).clamp_min_(0).sqrt_()
         if skip_self:
-            distances.diagonal(start).fill_(math.inf)
-        nearest, neighbours = distances.topk(k, largest=False, sorted=False)
-        yield nearest, neighbours.int()
+            distances.diagonal(start).fill_(torch.finfo(distances.dtype).max)
+        if distances.is_cpu:  # NumPy selects several times as fast
+            ranked = np.partition(distances.numpy(), k - 1)
+            yield distances, torch.from_numpy(ranked[:, k - 1].copy())
+        else:
+            yield distances, distances.kthvalue(k).values
+
+
+def _mean_over_neighbours(values: Tensor, distances: Tensor, k_distance: Tensor) -> Tensor:
+    near = torch.le(distances, k_distance[:, None], out=torch.empty_like(distances))
+    counts = near.sum(1)
+    return near.mul_(values).sum(1) / counts
 
 
 def gaussian_scaling(scores: Tensor, share: float | None = None) -> Tensor:
@@ -95,7 +114,7 @@ class PcLOF(torch.nn.Module):
             if label < 0 or len(rows) < SMALLEST_CLASS:
                 continue
             k = min(max(1, int(self.neighbours * len(rows))), len(rows) - 1)
-            self.total[rows] += local_outlier_factor(features[rows].float(), k)
+            self.total[rows] += local_outlier_factor(features[rows], k)
             share = None if shares is None else float(shares[label])
             chances[rows] = gaussian_scaling(self.total[rows], share)
         return chances

@@ -17,11 +17,14 @@ def contrastive_loss(
     embeddings: Tensor,
     labels: Tensor,
     noisy: Tensor,
-    margin: float = 1.0,
+    *,
+    margin: float = 1.4,
     squared_hinge: bool = False,
     hardest: float = 1.0,
+    pull_weight: float = 0.1,
 ) -> Tensor:
-    """Equation 7 over the pairs of a batch: the mean for similar plus that for dissimilar ones.
+    """Equation 7 over the pairs of a batch: the mean for dissimilar ones, plus `pull_weight`
+    times that for similar ones.
 
     Two clean samples are similar if they share a label. A `noisy` sample is dissimilar to every
     clean one, and forms no pair with another noisy one. A sample with a negative label is not
@@ -38,7 +41,8 @@ def contrastive_loss(
     # The root has no finite gradient at 0.
     shortfall = (margin - squared[dissimilar].clamp_min(1e-8).sqrt()).relu()
     push = shortfall.square() if squared_hinge else shortfall
-    return (_mean_of_largest(squared[similar], hardest) + _mean_of_largest(push, hardest)) / 2
+    pull = _mean_of_largest(squared[similar], hardest)
+    return (pull_weight * pull + _mean_of_largest(push, hardest)) / 2
 
 
 def _mean_of_largest(losses: Tensor, share: float) -> Tensor:

@@ -13,6 +13,10 @@ from labelsift.errors import LabelsiftError
 FORMAT_VERSION = 1
 
 
+class DamagedRecord(LabelsiftError):
+    pass
+
+
 @dataclass(frozen=True)
 class Comparison:
     """The model beside a tuned classifier that believes every label, on the same features.
@@ -61,9 +65,9 @@ class Record:
             refuse_newer(stored["format_version"], file.parent)
             return TypeAdapter(cls).validate_python(stored)
         except (OSError, ValueError, LookupError, TypeError) as error:
-            raise LabelsiftError(
-                f"{file} is damaged or was not written by labelsift. Restore it, or use another "
-                "folder."
+            raise DamagedRecord(
+                f"{file} is damaged or was not written by labelsift. Use another folder; or, if "
+                "this is a run, restore the file or fit again with --overwrite."
             ) from error
 
 

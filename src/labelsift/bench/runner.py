@@ -1,0 +1,167 @@
+"""Runs one cell and returns its raw results."""
+
+import platform
+import time
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from labelsift.audit import audit
+from labelsift.audit.records import Verdicts
+from labelsift.bench import scores
+from labelsift.bench.cell import Cell, backbone_spec
+from labelsift.bench.folder import Record, SweepFolder
+from labelsift.bench.inputs import frozen_features, learned_features
+from labelsift.bench.samples import Sample
+from labelsift.bench.task import Part, classes_of, clean_part
+from labelsift.bench.watcher import Watcher
+from labelsift.engine.images import TrainingImages
+from labelsift.engine.loop import Inputs
+from labelsift.engine.plan import make_plan
+from labelsift.files import write_atomically
+from labelsift.methods import train
+from labelsift.models.network import Network, build_network
+from labelsift.models.passes import choose_precision
+
+EXAMPLES = 10  # flagged images kept of each class
+MOST_CLASSES_SHOWN = 20  # in examples and noise units
+
+
+class Runner:
+    def __init__(self, folder: SweepFolder, device: torch.device) -> None:
+        self._folder, self._device = folder, device
+        self._loaded: tuple[object, list[Part], list[Inputs]] = (None, [], [])
+
+    def run(self, cell: Cell) -> None:
+        start, task = time.process_time(), cell.task
+        results = self._probe(cell, cell.probe) if cell.probe else self._train(cell)
+        sizes = len(task.rows), len(task.held_out_rows), len(task.test_images)
+        record = {
+            **cell.identity,
+            "images": dict(zip(("train", "held_out", "test"), sizes, strict=True)),
+            "versions": {name: version(name) for name in ("labelsift", "torch")},
+            "hardware": self._hardware(cell),
+            "cpu_seconds": round(time.process_time() - start, 1),
+            **results,
+        }
+        self._folder.store(cell.key, record)
+
+    def _train(self, cell: Cell) -> Record:
+        settings, labels = cell.settings, cell.task.labels(cell.spec.trusted)
+        if settings.mode != "frozen":
+            network = self._network(cell)
+            parts, inputs = self._load(cell, network)
+        else:
+            parts, inputs = self._load(cell, None)
+            if settings.method == "auto":
+                return self._audit(cell, parts, list(map(np.asarray, inputs)))
+            network = self._network(cell, np.asarray(inputs[0]).shape[1])
+        work = self._folder.work(cell.key)
+        watcher = Watcher(cell, parts, inputs, self._device, work / "epochs.json")
+        checkpoint = work / "checkpoint.safetensors"
+        trained = train(network, inputs[0], labels, settings, self._device, checkpoint, watcher)
+        if settings.mode != "frozen":
+            weights = {name: t.cpu().contiguous() for name, t in network.body.state_dict().items()}
+            write_atomically(self._folder.network(cell.key), save(weights))
+        last = {"epoch": cell.identity["plan"]["epochs"], **watcher.score(network, network.heads)}
+        results = _results(cell, last, watcher.seen["curve"], trained.verdicts[0]) | watcher.seen
+        units = trained.noise_units[0]
+        if units is not None and units.shape[1] <= MOST_CLASSES_SHOWN:
+            results["noise_units"] = units.astype(float).round(3).tolist()
+        return results
+
+    def _audit(self, cell: Cell, parts: list[Part], features: list[np.ndarray]) -> Record:
+        """Frozen `auto` trains no network, so it has no epochs to pick from."""
+        settings, labels = cell.settings, cell.task.labels(cell.spec.trusted)
+        audits = [audit(features[0], own, settings.balance, settings.seed) for own in labels]
+        with torch.no_grad():
+            held_out, test = (
+                [found.head(torch.from_numpy(part))[0] for found in audits] for part in features[1:]
+            )
+        last = scores.on_held_out_and_test(held_out, test, parts)
+        return _results(cell, last, [], audits[0].verdicts)
+
+    def _probe(self, cell: Cell, samples: tuple[Sample, Sample]) -> Record:
+        """Logistic regression on the features of the last epoch's network."""
+        source = replace(cell, probe=None)
+        with self._folder.lock(source.key):
+            if not self._folder.network(source.key).exists():
+                self.run(source)
+        network = self._network(cell)
+        network.body.load_state_dict(load_file(self._folder.network(source.key)))
+        network.to(self._device)
+        plan = make_plan(cell.settings, len(cell.task.rows), self._device)
+        parts = [clean_part(s.images, classes_of(samples[0].images)) for s in samples]
+        known, unknown = (
+            learned_features(network, images, plan, self._device).cpu().numpy()
+            for images in _pixels(parts, network)
+        )
+        model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+        predicted = model.fit(known, parts[0].labels[:, 0]).predict(unknown)
+        return {"last": {"probe": scores.percent(predicted == parts[1].labels[:, 0])}}
+
+    def _network(self, cell: Cell, feature_size: int | None = None) -> Network:
+        return build_network(
+            cell.settings, list(map(len, cell.task.classes.values())), feature_size
+        )
+
+    def _load(self, cell: Cell, network: Network | None) -> tuple[list[Part], list[Inputs]]:
+        """Cells come task by task, so the last inputs are the ones worth keeping."""
+        settings = cell.settings
+        wanted = (
+            cell.task,
+            settings.mode,
+            settings.backbone,
+            settings.image_size,
+            settings.precision,
+        )
+        if self._loaded[0] != wanted:
+            self._loaded = (None, [], [])
+            if network and network.preprocessing:
+                parts = list(cell.task.parts(network.preprocessing.shorter_side))
+                inputs: list[Inputs] = [*_pixels(parts, network)]
+            else:
+                spec = backbone_spec(settings.backbone, settings.image_size)
+                parts = list(cell.task.parts(spec.preprocessing.shorter_side))
+                inputs = [*frozen_features(parts, settings, self._device)]
+            self._loaded = wanted, parts, inputs
+        return self._loaded[1:]
+
+    def _hardware(self, cell: Cell) -> str:
+        settings, device = cell.settings, self._device
+        if settings.mode == "frozen":
+            spec = backbone_spec(settings.backbone, settings.image_size)
+            precision = choose_precision(spec, device, settings.precision)
+        else:
+            precision = str(make_plan(settings, 1, device).dtype).removeprefix("torch.")
+        if device.type == "cuda":
+            return f"{torch.cuda.get_device_name(device)}, {precision}"
+        kind = f"{platform.machine()} {device.type} ({torch.backends.cpu.get_cpu_capability()})"
+        return f"{kind}, threads: {torch.get_num_threads()}, {precision}"
+
+
+def _pixels(parts: list[Part], network: Network) -> list[TrainingImages]:
+    assert network.preprocessing
+    return [TrainingImages(part.store, part.paths, network.preprocessing) for part in parts]
+
+
+def _results(
+    cell: Cell, last: scores.Scores, curve: list[scores.Scores], verdicts: Verdicts | None
+) -> Record:
+    results: dict[str, Any] = {}
+    if verdicts is not None:
+        task, flagged = cell.task, verdicts.probabilities.argmax(1) != 0
+        last = last | scores.detection(flagged, task.noisy)
+        rows = np.random.default_rng(task.seed).permutation(task.rows[flagged])
+        labels = task.noise.labels[rows, 0]
+        shown = range(min(task.noise.labels[:, 0].max() + 1, MOST_CLASSES_SHOWN))
+        results["flagged_examples"] = [rows[labels == label][:EXAMPLES].tolist() for label in shown]
+    picked = max([*curve, last], key=lambda point: point["held_out"])  # the first, in a tie
+    return {"last": last, "picked": picked, **results}

@@ -1,0 +1,106 @@
+"""Settings from a preset, a config file and arguments, each on top of the one before."""
+
+import difflib
+import os
+import tomllib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from labelsift.config.settings import Settings
+from labelsift.config.training import PRESETS
+from labelsift.errors import LabelsiftError
+
+SCRATCH_BACKBONE = "conv6"
+
+Tree = dict[str, Any]
+
+
+def load_settings(config: str | os.PathLike[str] | Tree | None = None, **given: Any) -> Settings:
+    """`config` is a TOML file, the name of a preset, or a dict. A `given` None is not given."""
+    if config is None or isinstance(config, dict):
+        tree = dict(config or {})
+    elif str(config) in PRESETS:
+        tree = {"preset": str(config)}
+    else:
+        tree = _read(Path(config))
+    if (preset := tree.pop("preset", None)) is not None:
+        if not isinstance(preset, str) or preset not in PRESETS:
+            raise LabelsiftError(f"There is no preset {preset!r}. Use {', '.join(PRESETS)}.")
+        tree = _merged(PRESETS[preset], tree)
+    tree |= {name: value for name, value in given.items() if value is not None}
+    for name in ("label_columns", "unlabeled"):
+        if isinstance(tree.get(name), str):
+            tree[name] = [tree[name]]
+    if tree.get("mode") == "scratch":
+        tree.setdefault("backbone", SCRATCH_BACKBONE)
+    return from_json(tree)
+
+
+def from_json(tree: Tree) -> Settings:
+    try:
+        return TypeAdapter(Settings).validate_python(tree)
+    except ValidationError as error:
+        raise LabelsiftError(_explained(error)) from error
+
+
+def as_json(settings: Settings) -> Tree:
+    return TypeAdapter(Settings).dump_python(settings, mode="json")
+
+
+def differences(stored: Tree, settings: Settings) -> list[str]:
+    """In words. A setting that did not exist when `stored` was written counts as its default."""
+    before, now = _flat(as_json(Settings())) | _flat(stored), _flat(as_json(settings))
+    changed = [name for name in now if before[name] != now[name]]
+    return [f"{name} was {_shown(before[name])} and is now {_shown(now[name])}" for name in changed]
+
+
+def _read(file: Path) -> Tree:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise LabelsiftError(
+            f"Cannot open the config file {file}: {error.strerror}. Give a TOML file, or one of "
+            f"the presets {', '.join(PRESETS)}."
+        ) from error
+    except ValueError as error:
+        raise LabelsiftError(
+            f"The config file {file} is not TOML in UTF-8: {error}. Write lines such as "
+            'method = "a2nl", with text in straight quotes.'
+        ) from error
+
+
+def _merged(under: Tree, over: Tree) -> Tree:
+    tables = [name for name in under if isinstance(under[name], dict)]
+    both = {name: under[name] | over[name] for name in tables if isinstance(over.get(name), dict)}
+    return under | over | both
+
+
+def _flat(tree: Tree) -> Tree:
+    flat: Tree = {}
+    for name, value in tree.items():
+        is_table = isinstance(value, dict)
+        flat |= {f"{name}.{key}": v for key, v in value.items()} if is_table else {name: value}
+    return flat
+
+
+def _shown(value: object) -> str:
+    return "not set" if value is None or value == [] else repr(value)
+
+
+def _explained(error: ValidationError) -> str:
+    first = error.errors()[0]
+    known = [*_flat(as_json(Settings())), *(field.name for field in fields(Settings))]
+    name = ".".join(map(str, first["loc"][:2]))
+    if first["type"] == "unexpected_keyword_argument":
+        last = name.rpartition(".")[2]
+        near = [other for other in known if other.rpartition(".")[2] == last]
+        near = near or difflib.get_close_matches(name, known, 1)
+        cure = f"Did you mean {' or '.join(near)}?" if near else "See the manual for the settings."
+        return f"There is no setting {name}. {cure}"
+    name = name if name in known else str(first["loc"][0])
+    rules = [e["msg"] for e in error.errors() if e["loc"][0] == first["loc"][0]]
+    wanted = " or ".join(rule.removeprefix("Input should be ") for rule in dict.fromkeys(rules))
+    return f"The setting {name} cannot be {first['input']!r}. It should be {wanted}."

@@ -1,0 +1,157 @@
+"""Seeded label noise of the kinds that the two papers plant."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from labelsift.data.classes import folded
+from labelsift.data.decode import to_rgb
+from labelsift.errors import LabelsiftError
+
+__all__ = ["Noise", "damage", "plant", "usable_outsiders"]
+
+_FLIPS = ("symmetric", "pair")
+_DAMAGE = ("gaussian", "corruption", "resolution")
+_REPLACEMENTS = ("outsider", *_DAMAGE)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """`labels` and `kinds` have the shape of the true labels."""
+
+    labels: np.ndarray  # the given labels
+    kinds: np.ndarray  # "clean", or the kind of noise
+    outsiders: np.ndarray  # (n,) the place in the pool of the image that replaces this one, or -1
+
+
+def plant(
+    labels: ArrayLike,
+    rates: Mapping[str, float | Sequence[float]],
+    *,
+    pool_size: int = 0,
+    seed: int = 0,
+) -> Noise:
+    """Choose which images get which noise: the same share of each class, and one kind at most.
+
+    `labels` are class numbers, negative where there is none, with a column for each attribute if
+    there are several. `rates` gives the share for any of these kinds:
+
+    - "symmetric", "pair": the label becomes any other class, or the next one. These two also take
+      a list with a rate for each attribute.
+    - "outsider": the label stays and the image is one of `pool_size` others, none used twice.
+    - "gaussian", "corruption", "resolution": the label stays and the image is for `damage`.
+
+    An image is replaced for all its attributes; the classes of the first are the ones shared out.
+    """
+    true = np.asarray(labels)
+    if true.dtype.kind not in "iu" or true.ndim not in (1, 2) or not true.size:
+        raise LabelsiftError(
+            f"The labels have shape {true.shape} and type {true.dtype}. Give class numbers: "
+            "one for each image, or a row of them for each image."
+        )
+    given = true.reshape(len(true), -1).astype(np.int64)
+    shares = _shares(rates, given.shape[1])
+    random = np.random.default_rng(seed)
+    kinds = np.full(given.shape, "clean", "U10")
+    for rows in _shuffled_classes(given[:, 0], random):
+        _deal(kinds, rows, len(rows), {kind: shares[kind][0] for kind in _REPLACEMENTS})
+    for attribute, (column, kind) in enumerate(zip(given.T, kinds.T, strict=True)):
+        for rows in _shuffled_classes(column, random):
+            flips = {name: shares[name][attribute] for name in _FLIPS}
+            _deal(kind, rows[kind[rows] == "clean"], len(rows), flips)
+        _flip(column, kind, random)
+    outsiders = _draw_outsiders(kinds[:, 0] == "outsider", pool_size, seed)
+    return Noise(given.reshape(true.shape), kinds.reshape(true.shape), outsiders)
+
+
+def damage(image: Image.Image, kind: str, *, seed: int = 0) -> Image.Image:
+    """A damaged RGB copy: type II noise of Wang et al. 2018, section 4.1."""
+    if kind not in _DAMAGE:
+        raise LabelsiftError(f"There is no damage called {kind!r}. Use {', '.join(_DAMAGE)}.")
+    image, random = to_rgb(image), np.random.default_rng(seed)
+    if kind == "resolution":
+        small = image.resize((4, 4), Image.Resampling.BOX)
+        return small.resize(image.size, Image.Resampling.NEAREST)
+    pixels = np.array(image)
+    if kind == "gaussian":
+        noisy = pixels + 255 * random.normal(0.2, 1.0, pixels.shape)
+        return Image.fromarray(noisy.clip(0, 255).round().astype(np.uint8))
+    height = round(image.height * random.uniform(0.75, 1))
+    width = min(round(0.75 * image.height * image.width / height), image.width)
+    top, left = random.integers([image.height - height + 1, image.width - width + 1])
+    pixels[top : top + height, left : left + width] = random.choice([0, 255])
+    return Image.fromarray(pixels)
+
+
+def usable_outsiders(pool_labels: Sequence[str | None], known: Collection[str]) -> np.ndarray:
+    """Places of the pool's images whose class is not `known`, nor a kind of a known one.
+
+    Names are all it has to go by: "pickup_truck" overlaps "truck", but "tabby" does not overlap
+    "cat" unless it is listed in `known` too.
+    """
+
+    def words(name: str) -> tuple[str, ...]:
+        return tuple(folded(name.replace("_", " ")).split())
+
+    taken = set(map(words, known))
+    overlapping = {
+        name
+        for name in set(pool_labels)
+        if name and any(words(name)[start:] in taken for start in range(len(words(name))))
+    }
+    return np.flatnonzero([name not in overlapping for name in pool_labels])
+
+
+def _shares(rates: Mapping[str, float | Sequence[float]], attributes: int) -> dict[str, np.ndarray]:
+    shares = {kind: np.zeros(attributes) for kind in (*_FLIPS, *_REPLACEMENTS)}
+    for kind, rate in rates.items():
+        if kind not in shares:
+            raise LabelsiftError(f"There is no noise called {kind!r}. Use {', '.join(shares)}.")
+        values = np.asarray(rate)
+        shapes = [(), (attributes,)] if kind in _FLIPS else [()]
+        if values.dtype.kind not in "iuf" or values.shape not in shapes or not np.all(values >= 0):
+            each = f", or a list of {attributes}: one for each attribute" if kind in _FLIPS else ""
+            raise LabelsiftError(
+                f"The rate of {kind} noise cannot be {rate!r}. Give a number from 0 to 1{each}."
+            )
+        shares[kind][:] = values
+    if (total := np.sum(list(shares.values()), 0).max()) > 1 + 1e-9:
+        raise LabelsiftError(f"The noise rates add up to {total:g}. Keep their sum at 1 or below.")
+    return shares
+
+
+def _shuffled_classes(labels: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    rows = random.permutation(np.flatnonzero(labels >= 0))
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
+
+
+def _deal(kinds: np.ndarray, rows: np.ndarray, class_size: int, shares: dict[str, float]) -> None:
+    ends = np.round(np.cumsum(list(shares.values())) * class_size).astype(int)
+    for kind, dealt in zip(shares, np.split(rows, ends), strict=False):
+        kinds[dealt] = kind
+
+
+def _flip(labels: np.ndarray, kinds: np.ndarray, random: np.random.Generator) -> None:
+    classes, rows = np.unique(labels[labels >= 0]), np.flatnonzero(np.isin(kinds, _FLIPS))
+    if not len(rows):
+        return
+    if len(classes) < 2:
+        raise LabelsiftError("A label cannot be flipped with only one class. Give two or more.")
+    steps = np.where(kinds[rows] == "pair", 1, random.integers(1, len(classes), len(rows)))
+    labels[rows] = classes[(np.searchsorted(classes, labels[rows]) + steps) % len(classes)]
+
+
+def _draw_outsiders(replaced: np.ndarray, pool_size: int, seed: int) -> np.ndarray:
+    if (needed := int(replaced.sum())) > pool_size:
+        raise LabelsiftError(
+            f"{needed:,} outsiders are needed and the pool has {pool_size:,}. "
+            "Give more outsiders, or a lower rate."
+        )
+    outsiders = np.full(len(replaced), -1)
+    # A stream of its own, so that a higher rate only adds to the outsiders of a lower one.
+    outsiders[replaced] = np.random.default_rng([seed, 1]).permutation(pool_size)[:needed]
+    return outsiders

@@ -1,0 +1,221 @@
+"""Writing a run: one writer at a time, and the old results stand until the new ones are whole."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import filelock
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from labelsift.config import Settings
+from labelsift.config.loading import as_json, differences
+from labelsift.data.spreadsheet import csv_bytes
+from labelsift.data.wording import some
+from labelsift.errors import LabelsiftError
+from labelsift.files import explaining_write_errors, write_atomically
+from labelsift.runs import folder
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.record import FORMAT_VERSION, DamagedRecord, Record, refuse_newer
+from labelsift.runs.results import SAMPLE_COLUMNS, Results
+
+CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+RESULT_FILES = (
+    *folder.TABLES.values(),
+    *(f"{name}.csv" for name in folder.TABLES),
+    folder.NOISE_UNITS,
+    folder.WEIGHTS,
+    folder.REPORT,
+    folder.RECORD,  # last: it is what makes a run finished
+)
+COPIED_IMAGES = re.compile(r"copied-images-[0-9a-f]{32}")
+OVERWRITE = "Use another --out, or add --overwrite, which keeps review decisions."
+
+
+class RunWriter:
+    def __init__(self, path: Path, settings: Settings, overwrite: bool) -> None:
+        self.run, self.settings, self.overwrite = RunFolder(path), settings, overwrite
+        self._work = self.run.path / folder.WORK
+        self._progress = self._work / "progress"
+        self._state = self._progress / "state.json"
+        self._begun = False
+
+    @property
+    def checkpoint(self) -> Path:
+        return self._progress / "checkpoint.safetensors"
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Refuse a folder that is not ours to write, or hold it against other runs."""
+        path, lock = self.run.path, filelock.FileLock(self._work / "lock")
+        with explaining_write_errors(path):
+            self._refuse_foreign()
+            created = not path.exists()
+            self._work.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                raise LabelsiftError(
+                    f"Another fit is writing to {path}. Wait for it to end, or use another --out."
+                ) from None
+        try:
+            self._move_into_place()
+            self._refuse_other_settings()
+            yield
+        except LabelsiftError:
+            if self._begun and not self._checkpoints():  # nothing to resume: next time, start afresh
+                self.discard_progress()
+            if created and list(path.iterdir()) == [self._work] and not self._progress.exists():
+                shutil.rmtree(path, ignore_errors=True)
+            raise
+        finally:
+            lock.release()
+
+    def note_input(self, fingerprint: dict[str, str]) -> None:
+        """Go on with unfinished work if its input was this, as far as both are known."""
+        settings, earlier = self._unfinished()
+        changed = [part for part, digest in fingerprint.items() if earlier.get(part, digest) != digest]
+        if changed and not self.overwrite:
+            raise LabelsiftError(
+                f"{self.run.path} holds an unfinished run on other data: the "
+                f"{' and the '.join(changed)} have changed. {OVERWRITE}"
+            )
+        stale = settings is None or changed or differences(settings, self.settings)
+        if stale or (self.overwrite and not all(map(_opens, self._checkpoints()))):
+            earlier = {}
+            shutil.rmtree(self._progress, ignore_errors=True)
+        self._begun = True
+        state = {
+            "format_version": FORMAT_VERSION,
+            "settings": as_json(self.settings),
+            "fingerprint": earlier | fingerprint,
+        }
+        write_atomically(self._state, json.dumps(state).encode())
+
+    def is_current(self, fingerprint: dict[str, str]) -> bool:
+        """Whether the finished run is what fitting again would give."""
+        return (
+            not self.overwrite
+            and all(self.run.file(name).is_file() for name in RESULT_FILES)
+            and self.run.record().fingerprint == fingerprint
+            and not differences(self.run.record().settings, self.settings)
+        )
+
+    def folder_for_copies(self) -> Path:
+        """A place for images that have no files of their own, apart from the last run's."""
+        return self.run.path / f"copied-images-{uuid.uuid4().hex}"
+
+    def place_of(self, images: Path) -> str:
+        """How a record names this folder: so that it moves with the run if it lies inside."""
+        place, run = images.resolve(), self.run.path.resolve()
+        return place.relative_to(run).as_posix() if place.is_relative_to(run) else str(place)
+
+    def finish(self, results: Results, weights: bytes, report: bytes) -> None:
+        staging = self._work / "staging"
+        try:
+            with explaining_write_errors(self.run.path):
+                shutil.rmtree(staging, ignore_errors=True)
+                (staging / "tables").mkdir(parents=True)
+                files = {folder.WEIGHTS: weights, folder.REPORT: report}
+                for name, content in chain(files.items(), _encoded(results)):
+                    with (staging / name).open("wb") as file:
+                        file.write(content)
+                        file.flush()
+                        os.fsync(file.fileno())
+                staging.rename(self.run.path / folder.WHOLE)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        self._move_into_place()
+
+    def _move_into_place(self) -> None:
+        """Repeatable, so that the next run completes what a crash cut short."""
+        whole = self.run.path / folder.WHOLE
+        if not whole.is_dir():
+            return
+        with explaining_write_errors(self.run.path):
+            self.discard_progress()
+            (self.run.path / "tables").mkdir(exist_ok=True)
+            for name in RESULT_FILES:
+                if (whole / name).exists():
+                    (whole / name).replace(self.run.path / name)
+            shutil.rmtree(whole)
+
+    def discard_progress(self) -> None:
+        shutil.rmtree(self._progress, ignore_errors=True)
+        in_use = Path(record.images).parts[:1] if (record := self._finished()) else ()
+        for entry in self.run.path.iterdir():
+            if COPIED_IMAGES.fullmatch(entry.name) and entry.name not in in_use:
+                shutil.rmtree(entry, ignore_errors=True)
+
+    def _finished(self) -> Record | None:
+        try:
+            return self.run.record() if self.run.is_finished else None
+        except DamagedRecord:
+            if self.overwrite and (self.run.path / folder.TABLES["samples"]).is_file():
+                return None
+            raise
+
+    def _refuse_foreign(self) -> None:
+        path = self.run.path
+        if self.run.is_finished:
+            self._finished()
+        elif path.is_dir():
+            names = sorted({entry.name for entry in path.iterdir()} - CLUTTER)
+            if names and folder.WORK not in names:
+                raise LabelsiftError(
+                    f"{path} holds something that is not a labelsift run ({some(names, 3)}), and "
+                    "nothing in it will be overwritten. Give --out a new or empty folder."
+                )
+        elif os.path.lexists(path):
+            raise LabelsiftError(f"{path} is not a folder. Give --out a new or empty folder.")
+
+    def _refuse_other_settings(self) -> None:
+        settings, _ = self._unfinished()
+        kind = "an unfinished run"
+        if settings is None and (record := self._finished()):
+            settings, kind = record.settings, "a run"
+        if settings and not self.overwrite and (changed := differences(settings, self.settings)):
+            raise LabelsiftError(
+                f"{self.run.path} holds {kind} with other settings: {'; '.join(changed)}. "
+                f"{OVERWRITE}"
+            )
+
+    def _unfinished(self) -> tuple[dict | None, dict[str, str]]:
+        """The settings and input of work that was cut off, unless there is none to lose."""
+        if self.run.is_finished and not self._checkpoints():
+            return None, {}
+        try:
+            state = json.loads(self._state.read_bytes())
+            refuse_newer(state["format_version"], self.run.path)
+            return state["settings"], state["fingerprint"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return None, {}
+
+    def _checkpoints(self) -> list[Path]:
+        return list(self._progress.glob("*.safetensors"))
+
+
+def _encoded(results: Results) -> Iterator[tuple[str, bytes]]:
+    for name, file in folder.TABLES.items():
+        table = getattr(results, name)
+        yield file, table.to_parquet(index=False)
+        yield f"{name}.csv", csv_bytes(table[SAMPLE_COLUMNS] if name == "samples" else table)
+    places = {attribute: str(place) for place, attribute in enumerate(results.record.classes)}
+    units = {places[name]: np.ascontiguousarray(u) for name, u in results.noise_units.items()}
+    yield folder.NOISE_UNITS, safetensors.numpy.save(units)
+    yield folder.RECORD, results.record.to_bytes()
+
+
+def _opens(checkpoint: Path) -> bool:
+    try:
+        with safe_open(checkpoint, "np"):
+            return True
+    except (OSError, SafetensorError):
+        return False

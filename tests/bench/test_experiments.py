@@ -1,0 +1,84 @@
+"""The built-in experiments."""
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from labelsift.bench.experiment import built_in_names, load_experiment
+from labelsift.config.loading import load_settings
+from labelsift.methods import METHODS
+
+NAMES = built_in_names()
+TABLE_OPTIONS = [
+    *("--label-column", "colour", "--label-column", "<dark|$>"),
+    *("--group-column", "sender", "--unlabeled", "?"),
+]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """Shared, as experiments share cells."""
+    return tmp_path_factory.mktemp("sweep")
+
+
+def test_the_list_has_every_table_and_figure(bench):
+    listed = {line.split()[0] for line in bench("--list").stdout.splitlines()}
+    assert listed >= {
+        *(f"wang-table{number}" for number in range(2, 8)),
+        *(f"wang-figure{number}" for number in range(4, 9)),
+        *(f"a2nl-table{number}" for number in ("1a", "1b", "2")),
+        *(f"a2nl-figure{number}" for number in range(5, 9)),
+    }
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_runs_at_smoke_scale(name, bench, data, table_data, outsiders, out):
+    experiment = load_experiment(name)
+    if experiment.data:
+        bench(name, data=data, outsiders=outsiders, out=out)
+    else:
+        bench(name, *TABLE_OPTIONS, data=table_data, out=out)
+    with Image.open(out / f"{name}-smoke.png") as plot:
+        assert len(set(plot.convert("L").tobytes())) > 20
+    page = (out / f"{name}-smoke.md").read_text("utf-8")
+    assert "Left out" not in page
+    if experiment.rows:
+        figures = pd.read_csv(out / f"{name}-smoke.csv")
+        assert set(figures.row) == {r for r, v in experiment.rows.items() if v.runs_at("smoke")}
+        assert figures.groupby("row").size().nunique() == 1
+        assert figures["last"].between(0, 100).all()
+    if name == "a2nl-table2":
+        assert r"| Attribute colour | Attribute \<dark\|\$\> | ALL |" in page
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_all_scales_give_every_method_the_same_network_data_and_epochs(name):
+    experiment = load_experiment(name)
+    assert list(experiment.scales) == ["smoke", "small", "paper"]
+    assert set(experiment.paper) <= set(experiment.rows)
+    assert all(len(figures) <= len(experiment.columns) for figures in experiment.paper.values())
+    for scale in experiment.scales:
+        columns = [name for name, column in experiment.columns.items() if column.runs_at(scale)]
+        assert columns
+        for column in columns if experiment.rows else ():
+            specs = [experiment.spec(scale, column, row) for row in experiment.rows]
+            settings = [load_settings(spec.settings) for spec in specs]
+            assert {"auto"} < {s.method for s in settings} <= set(METHODS)
+            assert (
+                len({(s.mode, s.backbone, s.epochs, s.augment, s.training) for s in settings}) == 1
+            )
+            assert len({(s.train_images, s.test_images, s.held_out) for s in specs}) == 1
+
+
+def test_plain_natt_has_the_same_stages_and_stops_after_the_last_unit(
+    bench, stored, data, tmp_path
+):
+    file = tmp_path / "natt.toml"
+    file.write_text(
+        'extends = "a2nl-table1a"\n[scales.smoke.settings]\nepochs = 12\n'
+        "a2nl = { units = 3, warm_up = 0.25, unit_length = 0.17 }\n"
+    )
+    bench(file, data=data, out=tmp_path / "out", method="a2nl")
+    cells = stored(tmp_path / "out").values()
+    assert sorted(len(cell["curve"]) for cell in cells) == [3 + 2 * 2, 12, 12]
+    assert [len(cell["noise_units"]) for cell in cells] == [3, 3, 3]
