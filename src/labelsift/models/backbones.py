@@ -110,13 +110,14 @@ def _timm_architecture(name: str, image_size: int | None) -> BackboneSpec:
 
 
 def _timm_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
-    return Preprocessing(
-        image_size or config["input_size"][-1],
+    own = Preprocessing(
+        config["input_size"][-1],
         tuple(config["mean"]),
         tuple(config["std"]),
         None if config.get("crop_mode") == "squash" else min(config.get("crop_pct", 0.875), 1.0),
         config.get("interpolation", "bicubic"),
     )
+    return own.at_size(image_size)
 
 
 def _transformers_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
@@ -130,10 +131,11 @@ def _transformers_steps(config: dict[str, Any], image_size: int | None) -> Prepr
     elif config.get("do_center_crop") and config.get("crop_size"):
         size, share = side(config["crop_size"]), min(side(config["crop_size"]) / size, 1.0)
     normalised = config.get("do_normalize", True)
-    return Preprocessing(
-        image_size or size,
+    own = Preprocessing(
+        size,
         tuple(config.get("image_mean", IMAGENET_MEAN)) if normalised else (0.0,) * 3,
         tuple(config.get("image_std", IMAGENET_STD)) if normalised else (1.0,) * 3,
         share,
         PILLOW_FILTERS[config.get("resample", 3)],
     )
+    return own.at_size(image_size)

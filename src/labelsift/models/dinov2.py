@@ -1,4 +1,4 @@
-"""DINOv2 for inference alone: the same features as transformers gives, with less arithmetic.
+"""DINOv2 for inference alone, with less arithmetic than transformers spends.
 
 Query, key and value are one product, layer scales are folded into the weights, positions are
 resized once, and the last block computes the class token only.
@@ -11,6 +11,10 @@ from torch import Tensor, nn
 
 from labelsift.models import hub
 from labelsift.models.backbones import BackboneSpec
+
+# DINOv2 was trained with positions resized by a factor this much too large. transformers leaves
+# the offset out, which samples other positions than the model knows.
+POSITION_OFFSET = 0.1
 
 Weights = dict[str, Tensor]
 
@@ -92,7 +96,8 @@ class LeanDinov2(nn.Module):
         positions = weights["embeddings.position_embeddings"]
         side = round((positions.shape[1] - 1) ** 0.5)
         grid = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        grid = F.interpolate(grid, size=spec.preprocessing.size // patch, mode="bicubic")
+        if (wanted := spec.preprocessing.size // patch) != side:
+            grid = F.interpolate(grid, None, (wanted + POSITION_OFFSET) / side, mode="bicubic")
         self.register_buffer("positions", grid.flatten(2).transpose(1, 2).contiguous())
         self.register_buffer("first_token", weights["embeddings.cls_token"] + positions[:, :1])
         heads = config["num_attention_heads"]
@@ -103,7 +108,8 @@ class LeanDinov2(nn.Module):
         self.norm = _norm(weights, "layernorm", eps)
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens = self.patches(images).flatten(2).transpose(1, 2) + self.positions
+        patches = self.patches(images.to(self.positions.dtype))
+        tokens = patches.flatten(2).transpose(1, 2) + self.positions
         tokens = torch.cat([self.first_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
         return self.norm(self.blocks(tokens))[:, 0]
 

@@ -10,7 +10,7 @@ from torch import nn
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.cache import Cache
-from labelsift.models.dinov2 import is_dinov2, lean_dinov2
+from labelsift.models.dinov2 import LeanDinov2, is_dinov2, lean_dinov2
 from labelsift.models.hardware import has_fast_bfloat16
 from labelsift.models.preprocessing import Normalise
 from labelsift.progress import say
@@ -34,10 +34,10 @@ def choose_precision(spec: BackboneSpec, device: torch.device, wanted: str = "au
         return "float32"
     if wanted != "auto":
         return wanted
-    if device.type == "cpu" and is_dinov2(spec):
-        return "int8"  # other models lose accuracy in int8 or gain no speed
     if has_fast_bfloat16(device):
         return "bfloat16"
+    if device.type == "cpu" and is_dinov2(spec):
+        return "int8"  # other models lose accuracy in int8 or gain no speed
     return "float16" if device.type == "cuda" else "float32"
 
 
@@ -51,7 +51,7 @@ def matching_precision(fitted: str, device: torch.device) -> str:
     return fitted if usable.get(fitted) else "float32"
 
 
-def frozen_backbone(spec: BackboneSpec) -> nn.Module:
+def frozen_backbone(spec: BackboneSpec) -> nn.Sequential:
     """Pixels in, features out."""
     spec.check_weights()
     return nn.Sequential(Normalise(spec.preprocessing), lean_dinov2(spec) or spec.build()).eval()
@@ -64,7 +64,11 @@ def feature_cache(spec: BackboneSpec, precision: str) -> Cache:
 def backbone_pass(spec: BackboneSpec, device: torch.device, precision: str) -> Pass:
     if precision == "int8":
         return _int8_pass(int8_model(spec))
-    return torch_pass(frozen_backbone(spec), spec.preprocessing.size, device, precision)
+    backbone = frozen_backbone(spec)
+    if precision == "bfloat16" and isinstance(backbone[-1], LeanDinov2):
+        backbone[-1].bfloat16()  # as exact as autocast here, without its casts around each layer
+        precision = "float32"
+    return torch_pass(backbone, spec.preprocessing.size, device, precision)
 
 
 def torch_pass(module: nn.Module, size: int, device: torch.device, precision: str) -> Pass:

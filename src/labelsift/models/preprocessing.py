@@ -1,6 +1,6 @@
 """From a decoded picture to the input of a network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -20,6 +20,12 @@ class Preprocessing:
     def shorter_side(self) -> int:
         """The fewest pixels that the decoder has to deliver."""
         return round(self.size / (self.crop_share or 1))
+
+    def at_size(self, size: int | None) -> "Preprocessing":
+        """A model's crop was tuned for its own size; at another it only costs accuracy."""
+        if size is None or size == self.size:
+            return self
+        return replace(self, size=size, crop_share=self.crop_share and 1.0)
 
     def pixels(self, image: Image.Image) -> np.ndarray:
         """The central square as uint8, shaped (3, size, size)."""
