@@ -17,6 +17,14 @@ class Labels:
     trusted: np.ndarray  # (n,) int64, the true class where it is known, else NO_LABEL
     groups: np.ndarray  # (n,) int64; rows of one group never vouch for each other
 
+    @property
+    def best(self) -> np.ndarray:
+        """Trusted where known, else given."""
+        return np.where(self.trusted == NO_LABEL, self.given, self.trusted)
+
+    def subset(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.given[rows], self.n_classes, self.trusted[rows], self.groups[rows])
+
     @classmethod
     def plain(cls, given: np.ndarray, n_classes: int) -> "Labels":
         """Labels with nothing trusted and no two rows related."""
@@ -25,13 +33,19 @@ class Labels:
 
 @dataclass(frozen=True)
 class Verdicts:
-    probabilities: np.ndarray  # (n, 3) in the order of VERDICTS; the largest is the verdict
+    probabilities: np.ndarray  # (n, 3) in the order of VERDICTS
     suggested: np.ndarray  # (n,) a known class: the likeliest other one where mislabeled
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """Places in VERDICTS: clean unless the label is likelier wrong than right."""
+        chances = self.probabilities
+        return np.where(chances[:, 0] >= 0.5, 0, 1 + chances[:, 1:].argmax(1))
 
 
 @dataclass(frozen=True)
-class Targets:
-    """Each row's chances of its few likeliest true classes, `n_classes` among them."""
+class Looks:
+    """The classes that each row most resembles, as judged without its own label."""
 
-    classes: np.ndarray  # (n, k) int64, likeliest first
-    weights: np.ndarray  # (n, k) float32, rows sum to 1
+    classes: np.ndarray  # (n, k)
+    chances: np.ndarray  # (n, k), summing to at most 1

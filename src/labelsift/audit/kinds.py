@@ -1,0 +1,42 @@
+"""The kinds of image within each class, so that a person can judge a whole kind at once."""
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.spatial.distance import squareform
+
+from labelsift.audit.records import NO_LABEL, Labels
+from labelsift.audit.sphere import Sphere, blocks, sample, unit
+from labelsift.audit.strays import MOST_MEMBERS, core_of, members_by_class
+
+MOST_KINDS = 30
+IMAGES_PER_KIND = 12
+
+
+def similar_groups(
+    features: np.ndarray, labels: Labels, clean: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's likeness to the core of its class, and its kind: 0 is the farthest from a core."""
+    sphere, count = Sphere.of(features), len(features)
+    typicality, kind = np.zeros(count, np.float32), np.full(count, -1)
+    nearness: list[float] = []
+    for members in members_by_class(labels.given, np.flatnonzero(labels.given != NO_LABEL)):
+        pool = sample(members, MOST_MEMBERS, seed)
+        vectors = sphere[pool]
+        core = core_of(vectors[clean[pool]] if clean[pool].any() else vectors)
+        own = _ward(vectors)
+        centres = unit(np.eye(own.max() + 1, dtype=np.float32)[own].T @ vectors)
+        for block in blocks(members):
+            typicality[block] = (seen := sphere[block]) @ core
+            kind[block] = len(nearness) + (seen @ centres.T).argmax(1)
+        kind[pool] = len(nearness) + own
+        nearness.extend(centres @ core)
+    rank = np.append(np.argsort(np.argsort(nearness, kind="stable")), -1)
+    return typicality, rank[kind]
+
+
+def _ward(vectors: np.ndarray) -> np.ndarray:
+    wanted = min(MOST_KINDS, len(vectors) // IMAGES_PER_KIND)
+    if wanted < 2:
+        return np.zeros(len(vectors), int)
+    distances = squareform(np.sqrt((2 - 2 * vectors @ vectors.T).clip(0)), checks=False)
+    return fcluster(ward(distances), wanted, "maxclust") - 1

@@ -1,0 +1,72 @@
+"""How true classes turn into given labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from labelsift.audit.records import NO_LABEL, Labels
+from labelsift.audit.scores import Scores
+
+PRIOR_LABELS = 2  # for each pair of classes: few images say little of one pair's rate
+MOST_PRIOR_LABELS = 400
+
+
+def label_shares(labels: Labels) -> np.ndarray:
+    counts = np.bincount(labels.given[labels.given != NO_LABEL], minlength=labels.n_classes) + 1e-3
+    return (counts / counts.sum()).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """A matrix of P(label | true class), held only where the candidates look it up."""
+
+    keep: float  # the share of labels that are right, outsiders aside
+    rates: np.ndarray  # (n, k): P(the row's label | each of its candidates)
+
+    @classmethod
+    def even(cls, scores: Scores, labels: Labels, keep: float) -> "NoiseModel":
+        """Wrong labels fall on the other classes in proportion to their size."""
+        shares = label_shares(labels)
+        others = 1 - np.append(shares, np.float32(0))[scores.classes]
+        wrong = (1 - keep) * shares[labels.given, None] / np.maximum(others, 1e-6)
+        return cls(keep, np.where(scores.classes == labels.given[:, None], np.float32(keep), wrong))
+
+    @classmethod
+    def counted(
+        cls, scores: Scores, labels: Labels, earlier: Scores, chances: np.ndarray
+    ) -> "NoiseModel":
+        """From the `chances` of the `earlier` candidates. No row counts towards its own rates."""
+        n_classes, given = labels.n_classes, labels.given[:, None]
+        chances = chances * (given != NO_LABEL)
+        keep = float((chances[earlier.classes == given].sum() + 1) / (chances.sum() + 2))
+        pairs = np.stack([earlier.classes, scores.classes]).astype(np.int64) * (n_classes + 1)
+        pairs = pd.factorize((pairs + given + 1).ravel())[0].reshape(pairs.shape)
+        counts = np.bincount(pairs[0].ravel(), chances.ravel(), pairs.max() + 1)[pairs[1]]
+        sizes = np.bincount(earlier.classes.ravel(), chances.ravel(), n_classes + 1)[scores.classes]
+        own = np.zeros_like(chances)
+        for place in range(chances.shape[1]):
+            own += chances[:, place, None] * (scores.classes == earlier.classes[:, place, None])
+        weight, prior = (
+            min(PRIOR_LABELS * n_classes, MOST_PRIOR_LABELS),
+            cls.even(scores, labels, keep),
+        )
+        rates = ((counts - own).clip(0) + weight * prior.rates) / (sizes - own + weight)
+        listed = scores.classes < n_classes
+        return cls(keep, np.where(listed, rates, prior.rates).astype(np.float32))
+
+
+def look_alike_errors(
+    scores: Scores, labels: Labels, inside: np.ndarray, belief: np.ndarray
+) -> float:
+    """The share of labels that wrongly name the image's runner-up class, beyond chance.
+
+    Random flips give none. People give many, and they make them on the hard images.
+    """
+    rows = np.arange(len(inside))
+    first, second = np.argsort(-inside, 1)[:, :2].T
+    best, runner_up = scores.classes[rows, first], scores.classes[rows, second]
+    shares = np.append(label_shares(labels), 0)
+    by_chance = shares[runner_up] / np.maximum(1 - shares[best], 1e-6)
+    wrong = belief[rows, first] * (best != labels.given) * (labels.given != NO_LABEL)
+    return max(0.0, float((wrong * ((runner_up == labels.given) - by_chance)).mean()))

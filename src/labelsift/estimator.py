@@ -1,0 +1,86 @@
+"""The audit as a scikit-learn classifier."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from labelsift.audit import audit
+from labelsift.audit.records import NO_LABEL, VERDICTS, Labels
+from labelsift.audit.sphere import BLOCK
+from labelsift.data.limits import MAX_CLASSES
+
+
+class SiftClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier for any feature matrix that withstands wrong labels and finds them.
+
+    Parameters
+    ----------
+    balance : bool, default=False
+        Predict as if all classes were equally common.
+    random_state : int, RandomState instance or None, default=0
+        Decides the folds and the landmarks of the kernel.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    verdicts_ : ndarray of shape (n_samples,)
+        "clean", "mislabeled" or "out_of_set" for each training row.
+    verdict_proba_ : ndarray of shape (n_samples, 3)
+        The chances of those three, in that order.
+    suggested_labels_ : ndarray of shape (n_samples,)
+    too_small_ : ndarray
+        The classes with too few unrelated rows to judge. Their rows count as clean.
+    """
+
+    def __init__(self, *, balance: bool = False, random_state: Any = 0) -> None:
+        self.balance = balance
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> "SiftClassifier":
+        """Rows of one group never vouch for each other. `trusted` masks the sure labels."""
+        X, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
+        check_classification_targets(y)
+        self.classes_, given = np.unique(y, return_inverse=True)
+        if not 2 <= (count := len(self.classes_)) <= MAX_CLASSES:
+            raise ValueError(f"y has {count:,} class(es); it needs from 2 to {MAX_CLASSES:,}.")
+        check_consistent_length(X, groups, trusted)
+        labels = Labels.plain(given, count)
+        if groups is not None:
+            numbers = pd.factorize(column_or_1d(groups))[0]
+            labels.groups[numbers >= 0] = len(given) + numbers[numbers >= 0]
+        if trusted is not None:
+            if (mask := column_or_1d(trusted)).dtype != bool:
+                raise ValueError("trusted must be a boolean mask, with one value for each row.")
+            labels.trusted[:] = np.where(mask, given, NO_LABEL)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        found = audit(X, labels, self.balance, seed)
+        self.verdicts_ = np.array(VERDICTS, object)[found.verdicts.kinds]
+        self.verdict_proba_ = found.verdicts.probabilities
+        self.suggested_labels_ = self.classes_[found.verdicts.suggested]
+        self.too_small_ = self.classes_[found.too_small]
+        self._head = found.head.double()  # a row's result must not depend on its batch
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._by_block(X, lambda inside, _: inside.argmax(1))
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The chances of `classes_`, given that the row belongs to one of them."""
+        return self._by_block(X, lambda inside, _: inside)
+
+    def predict_out_of_set(self, X: Any) -> np.ndarray:
+        """For each row, the chance that it belongs to none of the classes."""
+        return self._by_block(X, lambda _, outside: outside)
+
+    def _by_block(self, X: Any, pick: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=[np.float32, np.float64], reset=False)
+        parts = (X[start : start + BLOCK].astype(float) for start in range(0, len(X), BLOCK))
+        return torch.cat([pick(*self._head(torch.from_numpy(part))) for part in parts]).numpy()
