@@ -56,7 +56,7 @@ class A2NLSettings:
     """[a2nl]"""
 
     units: Annotated[int, Field(ge=1, le=16)] = 3
-    warm_up: Share = 0.17
+    warm_up: Share = 0.25
     unit_length: Share = 0.08
     unit_decay: NotNegative = 1.0
     unit_decay_growth: Annotated[float, Field(ge=1, le=10)] = 2.0
@@ -70,8 +70,8 @@ class A2NLSettings:
 class AutoSettings:
     """[auto]; for the modes that train a network."""
 
-    warm_up: Share = 0.17
-    interval: Share = 0.17
+    warm_up: Share = 0.25
+    interval: Share = 0.125
     push_weight: NotNegative = 1.0
 
 

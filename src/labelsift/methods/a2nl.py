@@ -14,7 +14,8 @@ from labelsift.methods.tables import TableMethod, noise_matrix_group
 from labelsift.ops.losses import reweighted_softmax_loss
 from labelsift.ops.noise_units import NoiseUnits, recursive_targets
 
-CHANCE_DIP = 0.02  # held-out accuracy moves by this much for no reason
+CHANCE_DIP = 0.03  # held-out accuracy moves by this much for no reason
+PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two are mere chance
 
 
 class A2NL(TableMethod):
@@ -25,8 +26,9 @@ class A2NL(TableMethod):
     rejected: Tensor  # the base network preferred another class when it last saw the row
     round: Tensor
     stage_start: Tensor  # the epoch after which this stage began
-    last_score: Tensor  # held-out accuracy an epoch ago
-    stage_score: Tensor  # and when this stage began
+    best_score: Tensor  # the highest held-out accuracy of this stage
+    best_epoch: Tensor
+    earlier_score: Tensor  # and that of the stage before
     settled: Tensor  # no further stage will come
 
     def __init__(self, task: Task) -> None:
@@ -42,8 +44,9 @@ class A2NL(TableMethod):
         self.register_buffer("rejected", torch.zeros(count, dtype=torch.bool))
         self.register_buffer("round", torch.tensor(0))
         self.register_buffer("stage_start", torch.tensor(0))
-        self.register_buffer("last_score", torch.tensor(-1.0))
-        self.register_buffer("stage_score", torch.tensor(-1.0))
+        self.register_buffer("best_score", torch.tensor(-1.0))
+        self.register_buffer("best_epoch", torch.tensor(0))
+        self.register_buffer("earlier_score", torch.tensor(-1.0))
         self.register_buffer("settled", torch.tensor(False))
 
     @property
@@ -87,12 +90,13 @@ class A2NL(TableMethod):
         settings = self.settings
         share = settings.warm_up if self.units.active == 1 else settings.unit_length
         length = self.plan.length(settings.round_length if self.round else share)
-        stalled = not self.round and score is not None and score <= self.last_score
-        if score is not None:
-            self.last_score.fill_(score)
+        if score is None or score > self.best_score:
+            self.best_score.fill_(-1.0 if score is None else score)
+            self.best_epoch.fill_(snapshot.epoch)
+        stalled = not self.round and snapshot.epoch - self.best_epoch >= PATIENCE
         if snapshot.epoch - self.stage_start < length and not stalled:
             return
-        harmful = bool(self.round) and score is not None and score < self.stage_score - CHANCE_DIP
+        harmful = self.round and self.best_score < self.earlier_score - CHANCE_DIP
         if self.units.active < settings.units:
             self.units.add_unit()
         elif self.round < settings.rounds and not harmful:
@@ -100,7 +104,8 @@ class A2NL(TableMethod):
         else:
             self.settled.fill_(True)
         self.stage_start.fill_(snapshot.epoch)
-        self.stage_score.copy_(self.last_score)
+        self.earlier_score.copy_(self.best_score)
+        self.best_score.fill_(-1.0)
 
     def _start_round(self, snapshot: Snapshot) -> None:
         self.round += 1
