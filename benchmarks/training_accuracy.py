@@ -112,7 +112,7 @@ def run(task, settings, device, every):
         "seconds": round(time.perf_counter() - start),
     }
     if verdicts := trained.verdicts[0]:
-        verdict = verdicts.probabilities.argmax(1)
+        verdict = verdicts.kinds
         result["f1_noisy"] = detection(kinds != "clean", verdict != 0)["f1"]
         result["f1_out_of_set"] = detection(kinds == "out_of_set", verdict == 2)["f1"]
         result["clean_flagged"] = percent((verdict != 0)[kinds == "clean"].mean(), 1)

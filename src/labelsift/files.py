@@ -9,6 +9,8 @@ from pathlib import Path
 
 from labelsift.errors import LabelsiftError
 
+Place = str | os.PathLike[str]
+
 
 @contextmanager
 def explaining_write_errors(place: Path) -> Iterator[None]:

@@ -87,7 +87,7 @@ def test_scores_agree_with_scikit_learn():
     labels[:50, 1] = -1
     tensors, parts = list(torch.from_numpy(outputs)), [Part(None, [], labels)] * 3
     both = scores.on_held_out_and_test(tensors, tensors, parts)
-    right = outputs.argmax(2).T == labels
+    right = labels == outputs.argmax(2).T
     assert both["attributes"] == pytest.approx(
         [right[:, 0].mean() * 100, right[50:, 1].mean() * 100], abs=0.01
     )

@@ -157,7 +157,7 @@ def _results(
 ) -> Record:
     results: dict[str, Any] = {}
     if verdicts is not None:
-        task, flagged = cell.task, verdicts.probabilities.argmax(1) != 0
+        task, flagged = cell.task, verdicts.kinds != 0
         last = last | scores.detection(flagged, task.noisy)
         rows = np.random.default_rng(task.seed).permutation(task.rows[flagged])
         labels = task.noise.labels[rows, 0]

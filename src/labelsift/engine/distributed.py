@@ -1,7 +1,7 @@
 """Several processes under torchrun. With one process, everything here does nothing."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from labelsift.errors import LabelsiftError
 
 PATIENCE = timedelta(hours=6)  # the others wait while rank 0 reads or writes a large run
 T = TypeVar("T")
@@ -41,9 +43,26 @@ def world_size() -> int:
     return dist.get_world_size() if _joined() else 1
 
 
-def barrier() -> None:
-    if world_size() > 1:
-        dist.barrier()
+def on_each(work: Callable[[], T]) -> list[T]:
+    """Every rank's result, on every rank. One rank's LabelsiftError is raised on all."""
+    if world_size() == 1:
+        return [work()]
+    own: T | LabelsiftError
+    try:
+        own = work()
+    except LabelsiftError as error:
+        own = error
+    results: list[Any] = [None] * world_size()
+    dist.all_gather_object(results, own)
+    for result in results:
+        if isinstance(result, LabelsiftError):
+            raise result
+    return results
+
+
+def on_first(work: Callable[[], T]) -> T:
+    """Rank 0 works while the others wait for its result."""
+    return on_each(work if rank() == 0 else lambda: None)[0]  # type: ignore[return-value]
 
 
 def broadcast_object(value: T) -> T:

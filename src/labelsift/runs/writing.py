@@ -70,7 +70,9 @@ class RunWriter:
             self._refuse_other_settings()
             yield
         except LabelsiftError:
-            if self._begun and not self._checkpoints():  # nothing to resume: next time, start afresh
+            if (
+                self._begun and not self._checkpoints()
+            ):  # nothing to resume: next time, start afresh
                 self.discard_progress()
             if created and list(path.iterdir()) == [self._work] and not self._progress.exists():
                 shutil.rmtree(path, ignore_errors=True)
@@ -81,7 +83,9 @@ class RunWriter:
     def note_input(self, fingerprint: dict[str, str]) -> None:
         """Go on with unfinished work if its input was this, as far as both are known."""
         settings, earlier = self._unfinished()
-        changed = [part for part, digest in fingerprint.items() if earlier.get(part, digest) != digest]
+        changed = [
+            part for part, digest in fingerprint.items() if earlier.get(part, digest) != digest
+        ]
         if changed and not self.overwrite:
             raise LabelsiftError(
                 f"{self.run.path} holds an unfinished run on other data: the "
@@ -107,6 +111,12 @@ class RunWriter:
             and self.run.record().fingerprint == fingerprint
             and not differences(self.run.record().settings, self.settings)
         )
+
+    def keep(self, record: Record) -> None:
+        """Let the finished run stand; `record` may name a new place for its images."""
+        if record != self.run.record():
+            write_atomically(self.run.path / folder.RECORD, record.to_bytes())
+        self.discard_progress()
 
     def folder_for_copies(self) -> Path:
         """A place for images that have no files of their own, apart from the last run's."""

@@ -1,0 +1,1 @@
+"""The jobs that the command line and Python share: fit, predict, export and demo."""

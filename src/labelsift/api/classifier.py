@@ -1,0 +1,76 @@
+"""The fitted model, as it is stored in a run."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from labelsift.audit.head import KernelHead
+from labelsift.models.network import Network, rebuild_network
+
+ROWS_PER_BLOCK = 2048
+
+
+class Classifier(nn.Module):
+    """For each attribute, the chances of the classes and of belonging to none.
+
+    Frozen `auto` has the audit's heads alone. With a network, its own heads name the class and
+    the audit's, on its features, say what is out of set.
+    """
+
+    def __init__(self, network: Network | None, heads: Sequence[KernelHead]) -> None:
+        super().__init__()
+        self.network, self.heads = network, nn.ModuleList(heads)
+        self.shapes = [head.shape for head in heads]
+        self.eval()
+
+    @property
+    def on_pixels(self) -> bool:
+        return self.network is not None and self.network.preprocessing is not None
+
+    def forward(self, inputs: Tensor) -> list[tuple[Tensor, Tensor]]:
+        return self.from_features(self.network.body(inputs) if self.on_pixels else inputs)  # type: ignore[union-attr]
+
+    def from_features(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """`features` are those of the frozen backbone, or of a network on pixels."""
+        if self.network is None:
+            return [head(features) for head in self.heads]
+        if not self.on_pixels:
+            features = self.network.body(features)
+        pairs = zip(self.network.heads, self.heads, strict=True)
+        return [(own(features).softmax(1), audited(features)[1]) for own, audited in pairs]
+
+    def likeliest(self, features: np.ndarray, k: int = 1) -> list[list[np.ndarray]]:
+        """By attribute: the k likeliest classes of each row, their chances, and p_out_of_set."""
+        blocks = zip(*self._blocks(features, k), strict=True)
+        return [[np.concatenate(part) for part in zip(*own, strict=True)] for own in blocks]
+
+    @torch.no_grad()
+    def _blocks(self, features: np.ndarray, k: int) -> Iterator[list[list[np.ndarray]]]:
+        device = next(self.buffers()).device
+        for block in torch.from_numpy(features).split(ROWS_PER_BLOCK):
+            answers = []
+            for chances, outside in self.from_features(block.to(device)):
+                best = chances.topk(min(k, chances.shape[1]))
+                answers.append([t.cpu().numpy() for t in (best.indices, best.values, outside)])
+            yield answers
+
+    def describe(self) -> dict[str, Any]:
+        return {"network": self.network and self.network.architecture, "heads": self.shapes}
+
+    def to_bytes(self) -> bytes:
+        state = {name: t.cpu().contiguous().clone() for name, t in self.state_dict().items()}
+        return safetensors.torch.save(state)
+
+    @classmethod
+    def restore(cls, described: dict[str, Any], weights: bytes) -> "Classifier":
+        network = described["network"] and rebuild_network(described["network"])
+        classifier = cls(network, [KernelHead(**shape) for shape in described["heads"]])
+        try:
+            classifier.load_state_dict(safetensors.torch.load(weights))
+        except RuntimeError as error:
+            raise ValueError("the weights are those of another model") from error
+        return classifier

@@ -1,0 +1,65 @@
+"""The whole job on scikit-learn's digits, with planted noise."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from labelsift.api.fitting import fit_listed
+from labelsift.api.inputs import list_inputs
+from labelsift.api.run import Run
+from labelsift.config import Settings
+from labelsift.files import Place, explaining_write_errors
+from labelsift.models.hardware import choose_device
+from labelsift.progress import showing
+from labelsift.runs.writing import RunWriter
+
+CLASSES = 8  # the digits 8 and 9 are the outsiders
+OUTSIDERS = 200
+FLIPPED = 0.15
+TESTED = 0.2
+SIDE = 32
+
+
+def demo(out: Place, *, progress: bool = True) -> Run:
+    """Fit on built-in images, which are written to `out`/digits. Nothing is downloaded."""
+    writer = RunWriter(Path(out), Settings(backbone="pixels"), overwrite=False)
+    with showing(progress), writer.claim():
+        writer.note_input({})  # marks the folder as an unfinished demo before images go in
+        _write_images(folder := writer.run.path / "digits")
+        fit_listed(list_inputs(folder, None, None, None, writer), writer, choose_device("cpu"))
+    return Run(out)
+
+
+def planted() -> pd.DataFrame:
+    """The answer key: by path, each image's row among the digits and its right verdict."""
+    digit, rng = load_digits().target, np.random.default_rng(0)
+    known = rng.permutation(np.flatnonzero(digit < CLASSES))
+    test, train = np.split(known, [round(TESTED * len(known))])
+    flipped, clean = np.split(train, [round(FLIPPED * len(train))])
+    outsiders = rng.choice(np.flatnonzero(digit >= CLASSES), OUTSIDERS, replace=False)
+    label = digit.copy()
+    label[flipped] = (digit[flipped] + rng.integers(1, CLASSES, len(flipped))) % CLASSES
+    label[outsiders] = rng.integers(0, CLASSES, OUTSIDERS)
+    kinds = {"test": test, "clean": clean, "mislabeled": flipped, "out_of_set": outsiders}
+    rows = [
+        (f"{'test' if kind == 'test' else 'train'}/{label[row]}/{row:04}.png", row, kind)
+        for kind, own in kinds.items()
+        for row in own
+    ]
+    return pd.DataFrame(rows, columns=["path", "row", "kind"]).set_index("path")
+
+
+def _write_images(folder: Path) -> None:
+    pixels = (255 - load_digits().images * 255 / 16).round().astype(np.uint8)
+    with explaining_write_errors(folder):
+        for path, row in planted()["row"].items():
+            file, content = folder / str(path), io.BytesIO()
+            if not file.is_file() or not file.stat().st_size:
+                picture = Image.fromarray(pixels[row])
+                picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC).save(content, "PNG")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content.getvalue())

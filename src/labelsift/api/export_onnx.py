@@ -1,0 +1,57 @@
+"""The whole model, from pixels to chances, as one ONNX file."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from labelsift.api.classifier import Classifier
+from labelsift.api.outputs import refuse_to_replace
+from labelsift.api.predicting import load_classifier
+from labelsift.errors import LabelsiftError
+from labelsift.files import write_atomically
+from labelsift.models.backbones import BackboneSpec
+from labelsift.models.onnx_graphs import to_onnx
+from labelsift.models.passes import frozen_backbone
+from labelsift.progress import say
+from labelsift.runs.folder import RunFolder
+
+MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the graph
+
+
+class _Whole(nn.Module):
+    def __init__(self, backbone: nn.Module, classifier: Classifier) -> None:
+        super().__init__()
+        self.backbone, self.classifier = backbone, classifier
+
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        answers = self.classifier(self.backbone(image))
+        return tuple(output for answer in answers for output in answer)
+
+
+def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
+    record, classifier = run.record(), load_classifier(run)
+    refuse_to_replace(run, out, overwrite)
+    if classifier.network and (preprocessing := classifier.network.preprocessing):
+        whole = _Whole(nn.Identity(), classifier)
+    else:
+        spec = BackboneSpec.from_json(record.model["backbone"])
+        whole, preprocessing = _Whole(frozen_backbone(spec), classifier), spec.preprocessing
+    if sum(t.nbytes for t in whole.state_dict().values()) > MOST_BYTES:
+        raise LabelsiftError("One ONNX file holds at most 2 GB. Fit with a smaller --backbone.")
+    endings = [f"_{place}" for place in range(len(record.classes))]
+    outputs = [
+        name + ending
+        for ending in (endings if len(endings) > 1 else [""])
+        for name in ("probabilities", "p_out_of_set")
+    ]
+    say("Converting to ONNX")
+    example = torch.zeros(2, 3, preprocessing.size, preprocessing.size, dtype=torch.uint8)
+    model = to_onnx(whole, example, "image", outputs)
+    described = {"classes": record.classes, "preprocessing": asdict(preprocessing)}
+    onnx.helper.set_model_props(model, {key: json.dumps(v) for key, v in described.items()})
+    write_atomically(out, model.SerializeToString())
+    say(f"Wrote {out}.")

@@ -1,0 +1,103 @@
+"""`labelsift fit` and `labelsift demo`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, echo
+
+import labelsift
+
+TABLE, MODEL = "Label tables", "Model"
+Out = Annotated[Path, Option(metavar="RUN", help="The run folder.", show_default=False)]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+
+
+def _option(panel: str | None, metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+def fit(
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="Class folders, or the images of a table.")
+    ],
+    out: Out,
+    test: Annotated[Path | None, _option(None, "DIR", "Images to measure accuracy on.")] = None,
+    trusted: Annotated[Path | None, _option(None, "TABLE", "Labels known to be right.")] = None,
+    config: Annotated[str | None, _option(None, "FILE.toml", "More settings, or a preset.")] = None,
+    device: Device = "auto",
+    seed: Annotated[int | None, _option(None, "N", "Default: 0.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a run; review decisions are kept.")
+    ] = False,
+    labels: Annotated[
+        Path | None, _option(TABLE, "TABLE", "CSV, TSV, xlsx, JSON Lines or Parquet.")
+    ] = None,
+    path_column: Annotated[str | None, _option(TABLE, "NAME", "Names the images.")] = None,
+    label_column: Annotated[
+        list[str] | None, _option(TABLE, "NAME", "Repeat it for several attributes.")
+    ] = None,
+    group_column: Annotated[
+        str | None, _option(TABLE, "NAME", "Marks related images, such as one sender's.")
+    ] = None,
+    unlabeled: Annotated[
+        list[str] | None, _option(TABLE, "TEXT", "A label that means none; repeatable.")
+    ] = None,
+    method: Annotated[
+        str | None, _option(MODEL, "NAME", "auto (default), iterative, a2nl, cross-entropy, ...")
+    ] = None,
+    mode: Annotated[
+        str | None, _option(MODEL, "NAME", "frozen (default), finetune or scratch.")
+    ] = None,
+    backbone: Annotated[
+        str | None, _option(MODEL, "NAME", "Hub name or folder. Default: facebook/dinov2-small.")
+    ] = None,
+    image_size: Annotated[int | None, _option(MODEL, "N", "Default: the backbone's own.")] = None,
+    epochs: Annotated[int | None, _option(MODEL, "N", "Where a network is trained.")] = None,
+    precision: Annotated[
+        str | None, _option(MODEL, "NAME", "auto (default), float32, bfloat16, float16 or int8.")
+    ] = None,
+    no_augment: Annotated[
+        bool, Option("--no-augment", help="Train on unchanged images.", rich_help_panel=MODEL)
+    ] = False,
+    balance: Annotated[
+        bool, Option("--balance", help="Weigh all classes equally.", rich_help_panel=MODEL)
+    ] = False,
+) -> None:
+    """Train a classifier, and judge every label."""
+    from labelsift.cli.summary import summary
+
+    labelsift.fit(
+        data,
+        out,
+        labels=labels,
+        path_column=path_column,
+        label_column=label_column or None,
+        group_column=group_column,
+        unlabeled=unlabeled or None,
+        trusted=trusted,
+        test=test,
+        method=method,
+        mode=mode,
+        backbone=backbone,
+        image_size=image_size,
+        epochs=epochs,
+        augment=False if no_augment else None,
+        balance=balance or None,
+        precision=precision,
+        seed=seed,
+        config=config,
+        device=device,
+        overwrite=overwrite,
+    )
+    if os.environ.get("RANK", "0") == "0":
+        echo(summary(out))
+
+
+def demo(out: Out) -> None:
+    """Run the whole job on built-in images with planted noise. Nothing is downloaded."""
+    from labelsift.api.demo import planted
+    from labelsift.cli.summary import found_noise, summary
+
+    run = labelsift.demo(out)
+    echo(summary(out, found_noise(run.samples, planted())))
