@@ -14,6 +14,7 @@ from labelsift.api.predicting import load_classifier
 from labelsift.errors import LabelsiftError
 from labelsift.files import write_atomically
 from labelsift.models.backbones import BackboneSpec
+from labelsift.models.int8 import to_int8
 from labelsift.models.onnx_graphs import to_onnx
 from labelsift.models.passes import frozen_backbone
 from labelsift.progress import say
@@ -51,6 +52,8 @@ def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
     say("Converting to ONNX")
     example = torch.zeros(2, 3, preprocessing.size, preprocessing.size, dtype=torch.uint8)
     model = to_onnx(whole, example, "image", outputs)
+    if record.model.get("precision") == "int8":  # the heads were fitted to these features
+        model = to_int8(model)
     described = {"classes": record.classes, "preprocessing": asdict(preprocessing)}
     onnx.helper.set_model_props(model, {key: json.dumps(v) for key, v in described.items()})
     write_atomically(out, model.SerializeToString())

@@ -16,6 +16,7 @@ from labelsift.models.preprocessing import Normalise
 from labelsift.progress import say
 
 PIXELS_PER_BATCH = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+PIXELS_PER_INT8_BATCH = 224**2  # what one core's cache holds
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def feature_cache(spec: BackboneSpec, precision: str) -> Cache:
 
 def backbone_pass(spec: BackboneSpec, device: torch.device, precision: str) -> Pass:
     if precision == "int8":
-        return _int8_pass(int8_model(spec))
+        return _int8_pass(int8_model(spec), spec.preprocessing.size)
     backbone = frozen_backbone(spec)
     if precision == "bfloat16" and isinstance(backbone[-1], LeanDinov2):
         backbone[-1].bfloat16()  # as exact as autocast here, without its casts around each layer
@@ -84,21 +85,22 @@ def torch_pass(module: nn.Module, size: int, device: torch.device, precision: st
 
 
 def int8_model(spec: BackboneSpec) -> bytes:
-    """An ONNX model for one image at a time, converted on first use."""
+    """An ONNX model, converted on first use."""
     cache = feature_cache(spec, "int8")
     if entry := cache.read("model", "onnx"):
         return entry[0].tobytes()
-    from labelsift.models.onnx_graphs import to_int8, to_onnx
+    from labelsift.models.int8 import to_int8
+    from labelsift.models.onnx_graphs import to_onnx
 
     backbone, size = frozen_backbone(spec), spec.preprocessing.size
     say(f"Converting {spec.name} to int8 (once for each image size)")
-    example = torch.zeros(1, 3, size, size, dtype=torch.uint8)
+    example = torch.zeros(2, 3, size, size, dtype=torch.uint8)
     model = to_int8(to_onnx(backbone, example, "image", ["image_features"])).SerializeToString()
     cache.write("model", onnx=np.frombuffer(model, np.uint8))
     return model
 
 
-def _int8_pass(model: bytes) -> Pass:
+def _int8_pass(model: bytes, size: int) -> Pass:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -106,7 +108,6 @@ def _int8_pass(model: bytes) -> Pass:
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def run(pixels: np.ndarray) -> np.ndarray:
-        # Activations are scaled per call, so in a batch an image would depend on its company.
-        return np.concatenate([session.run(None, {"image": image[None]})[0] for image in pixels])
+        return session.run(None, {"image": pixels})[0]
 
-    return Pass(run, 16, True)
+    return Pass(run, max(1, PIXELS_PER_INT8_BATCH // size**2), True)
