@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from labelsift.audit import verdicts
-from labelsift.audit.calibration import DOUBT_SLOPE
 from labelsift.audit.head import KernelHead
 from labelsift.audit.inference import Belief, Inference
 from labelsift.audit.records import NO_LABEL, Labels, Looks, Verdicts
@@ -24,7 +23,7 @@ ROUNDS, ROUNDS_WITH_GUESSES = 8, 3
 FIRST_OUTSIDERS = 0.1
 FINAL_POWER = 2  # sharper targets make a better classifier
 KNOWN_CALLED_UNKNOWN = 0.05
-LEAST_DROP_FOR_UNKNOWN = 0.3  # of the usual top score
+HIGHEST_UNKNOWN_TOP = 0.7  # of the usual top score
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,8 @@ def _head(ridge: Ridge, belief: Belief, balance: bool) -> KernelHead:
     # Also without outsiders to learn from, what is stranger than nearly all known images is one.
     strangeness = calibration.strangeness(belief.scores)[belief.outside < 0.5]
     rare = np.quantile(strangeness, 1 - KNOWN_CALLED_UNKNOWN) if len(strangeness) else 0
-    rare = max(rare, DOUBT_SLOPE * LEAST_DROP_FOR_UNKNOWN * calibration.usual_top)
+    highest = HIGHEST_UNKNOWN_TOP * calibration.usual_top
+    rare = max(rare, calibration.doubt_slope * (calibration.low_top - highest))
     weights = ridge.weights(ridge.moments(targets), FINAL_PENALTY)
     head = KernelHead.of(ridge, weights, calibration, min(rare, -calibration.outsider_bias))
     if balance:

@@ -11,8 +11,11 @@ from labelsift.audit.scores import Scores
 # The log-odds of being an outsider rise with the outsider score, and as the best class score
 # falls. The slopes are fixed: free ones would explain random flips as outsiders everywhere.
 OUTSIDER_SLOPE, DOUBT_SLOPE = 4.0, 5.0
+# Where the best scores vary little, a low one says more.
+STEEPEST_DOUBT, DOUBT_PER_SPREAD = 15.0, 0.75
+LOW_TOP = 0.6  # of the usual one; the outsider bias holds there
 # Normal priors, as (mean, precision).
-LOG_SCALE, CLASS_LOG_SCALE, CLASS_BIAS, OUTSIDER_BIAS = (2.3, 1), (0, 30), (0, 10), (-4, 0.1)
+LOG_SCALE, CLASS_LOG_SCALE, CLASS_BIAS, OUTSIDER_BIAS = (2.3, 1), (0, 30), (0, 10), (-1.5, 1)
 # Low scores are stretched. Left flat, they would explain an outsider as a toss-up between classes.
 CONTRAST, LEAST_TOP = 0.4, 0.05
 STEPS = 25
@@ -32,6 +35,7 @@ class Calibration:
 
     parameters: np.ndarray  # log scale, outsider bias, the classes' log scales, their biases
     usual_top: float = 0.0
+    doubt_slope: float = DOUBT_SLOPE
 
     @classmethod
     def untrained(cls, n_classes: int) -> "Calibration":
@@ -49,11 +53,15 @@ class Calibration:
     def outsider_bias(self) -> float:
         return float(self.parameters[1])
 
+    @property
+    def low_top(self) -> float:
+        return LOW_TOP * self.usual_top
+
     def doubt(self, scores: Scores) -> np.ndarray:
         return DOUBT_SLOPE * (self.usual_top - scores.top)
 
     def strangeness(self, scores: Scores) -> np.ndarray:
-        return OUTSIDER_SLOPE * scores.outsider + self.doubt(scores)
+        return OUTSIDER_SLOPE * scores.outsider + self.doubt_slope * (self.low_top - scores.top)
 
     def chances(self, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
         """Of each candidate if the row is no outsider, and of its being one."""
@@ -67,13 +75,15 @@ class Calibration:
         if not len(scores.top):
             return self
         usual_top, n_classes = float(scores.top.mean()), scores.n_classes
+        spread = float(np.diff(np.quantile(scores.top, [0.6, 0.9]))[0]) + 1e-6
+        slope = min(max(DOUBT_PER_SPREAD / spread, DOUBT_SLOPE), STEEPEST_DOUBT)
         means, precisions = _priors(n_classes)
 
         def by_class(values: np.ndarray) -> np.ndarray:
             return np.bincount(scores.classes.ravel(), values.ravel(), n_classes + 1)
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            trial = Calibration(parameters, usual_top)
+            trial = Calibration(parameters, usual_top, slope)
             inside, outside = trial.chances(scores)
             joint = inside * evidence.inside
             if_inside = joint.sum(1)
@@ -91,7 +101,7 @@ class Calibration:
 
         bounds = [(-2, 6), (-20, 5), *[(-3, 3)] * (2 * n_classes)]
         found = minimize(loss, self.parameters, jac=True, bounds=bounds, options={"maxiter": STEPS})
-        return Calibration(found.x, usual_top)
+        return Calibration(found.x, usual_top, slope)
 
     def _scaled(self, scores: Scores) -> np.ndarray:
         scales = np.append(self.scales, np.exp(self.parameters[0])).astype(np.float32)

@@ -7,7 +7,6 @@ from torch.nn import functional
 
 from labelsift.audit.calibration import (
     CONTRAST,
-    DOUBT_SLOPE,
     LEAST_TOP,
     OUTSIDER_SLOPE,
     Calibration,
@@ -52,7 +51,7 @@ class KernelHead(nn.Module):
     ) -> "KernelHead":
         """A row whose strangeness is `unknown_above` is out of set with chance one half."""
         head = cls(len(ridge.sphere.centre), len(weights), weights.shape[1] - 1)
-        bias = DOUBT_SLOPE * calibration.usual_top - unknown_above
+        bias = calibration.doubt_slope * calibration.low_top - unknown_above
         values = {
             "centre": ridge.sphere.centre,
             "spread": ridge.sphere.spread,
@@ -62,7 +61,8 @@ class KernelHead(nn.Module):
             "contrast": [LEAST_TOP, CONTRAST],
             "scales": calibration.scales,
             "biases": calibration.biases,
-            "outside": UNKNOWN_STEEPNESS * np.array([OUTSIDER_SLOPE, -DOUBT_SLOPE, bias]),
+            "outside": UNKNOWN_STEEPNESS
+            * np.array([OUTSIDER_SLOPE, -calibration.doubt_slope, bias]),
         }
         head.load_state_dict({name: torch.tensor(value) for name, value in values.items()})
         return head

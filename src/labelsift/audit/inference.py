@@ -64,18 +64,19 @@ class Inference:
             calibration = last.calibration
         guessed = self._guessed(last) if with_guesses and last else np.zeros_like(scores.top)
         free = self._fixed == NO_LABEL
-        possible = free[:, None] | (scores.classes == self._fixed[:, None])
-        possible &= free[:, None] | (scores.classes < labels.n_classes)
+        can_be_inside = (self._fixed != labels.n_classes)[:, None]
         rates = np.where(self._labelled[:, None], noise.rates, 1)
-        by_matrix = possible * rates * (1 - guessed)[:, None]
-        by_guess = possible * (guessed * self._at_random)[:, None]
-        by_outsider = (free | (self._fixed == labels.n_classes)) * self._at_random
+        by_matrix = can_be_inside * rates * (1 - guessed)[:, None]
+        by_guess = can_be_inside * (guessed * self._at_random)[:, None]
+        by_outsider = (free | ~can_be_inside[:, 0]) * self._at_random
 
+        # Trusted classes stay out of this: one that defies the looks would flatten all chances.
         rows, cost = self._informative, 1 - OUTSIDER_COST / max(1, labels.n_classes - 1) ** 2
         evidence = Evidence(by_matrix[rows] + by_guess[rows], by_outsider[rows] * cost)
         calibration = calibration.refitted(scores.subset(rows), evidence)
         inside, outside = calibration.chances(scores)
-        inside = (inside + 1e-20) * (1 - outside + 1e-7)[:, None]
+        possible = free[:, None] | (scores.classes == self._fixed[:, None])
+        inside = possible * (inside + 1e-20) * (1 - outside + 1e-7)[:, None]
         by_matrix, by_guess = by_matrix * inside, by_guess * inside
         # A guess at a hard image is what an outsider looks like, where the set has outsiders.
         strange = free * outside / (outside + max(1 - noise.keep, LEAST_FLIPPED))

@@ -8,8 +8,8 @@ import pandas as pd
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.scores import Scores
 
-PRIOR_LABELS = 2  # for each pair of classes: few images say little of one pair's rate
-MOST_PRIOR_LABELS = 400
+# Each class's counts are joined by so many evenly spread labels; the number that fits best is used.
+PRIOR_LABELS = (20, 200, 2000)
 
 
 def label_shares(labels: Labels) -> np.ndarray:
@@ -47,13 +47,14 @@ class NoiseModel:
         own = np.zeros_like(chances)
         for place in range(chances.shape[1]):
             own += chances[:, place, None] * (scores.classes == earlier.classes[:, place, None])
-        weight, prior = (
-            min(PRIOR_LABELS * n_classes, MOST_PRIOR_LABELS),
-            cls.even(scores, labels, keep),
-        )
-        rates = ((counts - own).clip(0) + weight * prior.rates) / (sizes - own + weight)
-        listed = scores.classes < n_classes
-        return cls(keep, np.where(listed, rates, prior.rates).astype(np.float32))
+        prior, listed = cls.even(scores, labels, keep).rates, scores.classes < n_classes
+        counts, sizes = (counts - own).clip(0).astype(np.float32), (sizes - own).astype(np.float32)
+
+        def rates(weight: int) -> np.ndarray:
+            return np.where(listed, (counts + weight * prior) / (sizes + weight), prior)
+
+        weight = max(PRIOR_LABELS, key=lambda weight: (own * np.log(rates(weight) + 1e-12)).sum())
+        return cls(keep, rates(weight).astype(np.float32))
 
 
 def look_alike_errors(

@@ -18,6 +18,7 @@ FEWEST_MEMBERS = 40
 FEWEST_CLASSES = 4  # with fewer, the other classes are this one's opposite and no fair sample
 # In standard deviations of the other classes' likeness to the core.
 STRAY_BELOW, CORE_ABOVE = 0.5, 2.0
+LEAST_SPREAD = 0.15
 CORE_SHARE = 0.6  # a class with less in its core has several kinds, and none of them is strange
 STRAY_SHARES = (0.03, 0.3)
 MOST_CHANCE = 0.85  # a rare but real kind of the class looks just the same
@@ -64,7 +65,7 @@ def stray_chances(
         null = (reference @ core)[reference_classes != classes[members[0]]]
         if len(null) < FEWEST_MEMBERS:
             continue
-        distance = (likeness[members] - null.mean()) / (null.std() + 1e-6)
+        distance = (likeness[members] - null.mean()) / max(null.std(), LEAST_SPREAD)
         has_core = (distance > CORE_ABOVE).mean() >= CORE_SHARE
         if has_core and STRAY_SHARES[0] <= (distance < STRAY_BELOW).mean() <= STRAY_SHARES[1]:
             chances[members] = MOST_CHANCE * expit(6 * (STRAY_BELOW - distance))

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from labelsift import SiftClassifier
+
+
+@parametrize_with_checks([SiftClassifier()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_in_a_pipeline_it_finds_flipped_digits_and_beats_plain_training():
+    x, digit = load_digits(return_X_y=True)
+    rng, names = np.random.default_rng(0), np.array(list("abcdefghij"))
+    flipped = rng.random(1000) < 0.3
+    given = names[np.where(flipped, (digit[:1000] + rng.integers(1, 10, 1000)) % 10, digit[:1000])]
+    sift, plain = (
+        make_pipeline(MinMaxScaler(), model).fit(x[:1000], given)
+        for model in (SiftClassifier(), LogisticRegression(max_iter=500))
+    )
+    test = x[1000:], names[digit[1000:]]
+    assert sift.score(*test) > plain.score(*test) + 0.03
+    assert ((sift[-1].verdicts_ != "clean") == flipped).mean() > 0.97
+    assert (sift[-1].suggested_labels_ == names[digit[:1000]]).mean() > 0.97
+
+
+def test_groups_and_trusted_rows():
+    y = np.arange(120) % 3
+    x = np.random.default_rng(0).normal(size=(120, 8)) + 6 * np.eye(8)[y]
+    y[:2] = 2
+    model = SiftClassifier().fit(x, y, trusted=np.arange(120) == 0)
+    assert model.verdicts_[:2].tolist() == ["clean", "mislabeled"]
+    assert model.predict_out_of_set(np.r_[x[5:6], 9 * np.eye(8)[7:]]).round().tolist() == [0, 1]
+    senders = np.where(y == 1, "one sender", None)
+    assert SiftClassifier().fit(x, y, groups=senders).too_small_.tolist() == [1]
+    with pytest.raises(ValueError, match="boolean mask"):
+        SiftClassifier().fit(x, y, trusted=y)
