@@ -37,7 +37,7 @@ def test_runs_at_smoke_scale(name, bench, data, table_data, outsiders, out):
     if experiment.data:
         bench(name, data=data, outsiders=outsiders, out=out)
     else:
-        bench(name, *TABLE_OPTIONS, data=table_data, out=out)
+        bench(name, *TABLE_OPTIONS, data=table_data, labels=table_data / "labels.csv", out=out)
     with Image.open(out / f"{name}-smoke.png") as plot:
         assert len(set(plot.convert("L").tobytes())) > 20
     page = (out / f"{name}-smoke.md").read_text("utf-8")

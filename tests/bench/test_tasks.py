@@ -48,7 +48,8 @@ def test_only_the_trusted_share_comes_with_true_classes(data, outsiders):
 
 
 def test_a_sender_stays_on_one_side_of_both_splits(table_data):
-    task = make_task(table_data, Spec(), label_columns=["colour"], group_column="sender")
+    columns = {"label_columns": ["colour"], "group_column": "sender"}
+    task = make_task(table_data, Spec(), labels=table_data / "labels.csv", **columns)
     senders = [{int(path[:-4]) // 4 for path in part.paths} for part in task.parts(8)]
     assert all(senders)
     assert sorted(sender for some in senders for sender in some) == list(range(20))

@@ -46,6 +46,9 @@ def bench(
     report_only: Annotated[
         bool, Option("--report-only", help="None: report stored cells.", rich_help_panel=CHOICE)
     ] = False,
+    labels: Annotated[
+        Path | None, Option(metavar="TABLE", help="As for fit.", rich_help_panel=TABLE)
+    ] = None,
     label_column: Annotated[
         list[str] | None, Option(help="An attribute; repeatable.", rich_help_panel=TABLE)
     ] = None,
@@ -78,6 +81,7 @@ def bench(
     from labelsift.progress import showing
 
     table_columns = {
+        "labels": labels,
         "label_columns": label_column or (),
         "group_column": group_column,
         "unlabeled": unlabeled or (),

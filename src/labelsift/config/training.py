@@ -39,11 +39,11 @@ class TrainingSettings:
 class IterativeSettings:
     """[iterative]"""
 
-    warm_up: Share = 0.17
-    interval: Share = 0.125
+    warm_up: Share = 0.3
+    interval: Share = 0.085
     neighbours: Share = 0.5
     flag: Annotated[float, Field(gt=0, lt=1)] | Literal["estimated", "threshold"] = "estimated"
-    contrastive_weight: NotNegative = 2.0
+    contrastive_weight: NotNegative = 3.0
     pull_weight: NotNegative = 0.1
     margin: Annotated[float, Field(gt=0, le=2)] = 1.4
     squared_hinge: bool = False
@@ -72,7 +72,10 @@ class AutoSettings:
 
     warm_up: Share = 0.25
     interval: Share = 0.125
+    doubt: Share = 0.25
+    guess_weight: NotNegative = 1.0
     push_weight: NotNegative = 1.0
+    contrastive_weight: NotNegative = 0.0
 
 
 @dataclass(frozen=True, config=STRICT)

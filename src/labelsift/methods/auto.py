@@ -2,11 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from labelsift.audit import audit
 from labelsift.audit.records import Verdicts
 from labelsift.audit.scores import width_for
 from labelsift.engine.method import Figures, Method, Snapshot, Task
+from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
 from labelsift.progress import showing
 
 
@@ -18,8 +20,8 @@ class Auto(Method):
 
     chances: Tensor  # of the three verdicts
     suggested: Tensor
-    rivals: Tensor  # the other classes that a row resembles,
-    rival_shares: Tensor  # and how a wrong label's weight is spread over them
+    looks: Tensor  # the classes that a row resembles
+    look_chances: Tensor
     audits: Tensor
 
     def __init__(self, task: Task) -> None:
@@ -31,8 +33,8 @@ class Auto(Method):
         chances = torch.eye(3)[2 * self.known_outsiders.long()]
         self.register_buffer("chances", chances)
         self.register_buffer("suggested", self.labels.clamp_min(0))
-        self.register_buffer("rivals", torch.zeros(shape, dtype=torch.int32))
-        self.register_buffer("rival_shares", torch.zeros(shape))
+        self.register_buffer("looks", torch.zeros(shape, dtype=torch.int32))
+        self.register_buffer("look_chances", torch.zeros(shape))
         self.register_buffer("audits", torch.tensor(0))
 
     @property
@@ -40,15 +42,25 @@ class Auto(Method):
         return (self.chances[:, 0] < 0.5) & (self.labels >= 0)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        """Cross-entropy with the label, its rivals and, for an outsider, all classes alike."""
+        settings, weights = self.task.settings.auto, self.weights[indices]
         clean, mislabeled, outside = self.chances[indices].T
-        trusted, log_chances = self.trusted[indices], logits.log_softmax(1)
-        own = log_chances.gather(1, labels.clamp_min(0)[:, None])[:, 0]
-        rivals = log_chances.gather(1, self.rivals[indices].long()) * self.rival_shares[indices]
-        inside = torch.where(trusted, own, clean * own + mislabeled * rivals.sum(1))
-        push = self.task.settings.auto.push_weight * outside * log_chances.mean(1)
-        known = (labels >= 0) | self.known_outsiders[indices]
-        return -(self.weights[indices] * inside + known * push).mean()
+        outsiders, log_chances = self.known_outsiders[indices], logits.log_softmax(1)
+        withheld = self._withheld(indices)
+        strange = torch.where(outsiders, 1, outside / (mislabeled + outside + 1e-6)) * withheld
+        looks = log_chances.gather(1, self.looks[indices].long()) * self.look_chances[indices]
+        guessed = settings.guess_weight * weights * (withheld.float() - strange) * looks.sum(1)
+        pushed = settings.push_weight * strange * log_chances.mean(1)
+        apart = contrastive_loss(
+            functional.normalize(features), labels, withheld, hardest=0.5 if self.audits else 1.0
+        )
+        believed = reweighted_softmax_loss(logits, labels, weights * ~withheld)
+        return believed - (guessed + pushed).mean() + settings.contrastive_weight * apart
+
+    def _withheld(self, rows: Tensor | slice) -> Tensor:
+        doubted = self.chances[rows, 0] < 1 - self.task.settings.auto.doubt
+        return (doubted & ~self.trusted[rows] & (self.labels[rows] >= 0)) | self.known_outsiders[
+            rows
+        ]
 
     def before_training(self, snapshot: Snapshot) -> None:
         self.after_epoch(snapshot)
@@ -61,18 +73,20 @@ class Auto(Method):
     def _audit(self, features: Tensor) -> None:
         with showing(False):
             found = audit(features.cpu().numpy(), self.task.labels, seed=self.plan.seed)
-        self.audits += 1
         chances = torch.as_tensor(found.verdicts.probabilities).to(self.chances)
-        self.chances.lerp_(chances, 1 / int(self.audits))
+        fair = (
+            self._withheld(slice(None)) | (chances[:, 0] < self.chances[:, 0]) | (self.labels < 0)
+        )
+        self.chances.lerp_(chances, fair[:, None] * 0.5 if self.audits else 1.0)
+        self.audits += 1
         self.suggested.copy_(torch.as_tensor(found.verdicts.suggested))
-        self.rivals.copy_(torch.as_tensor(found.looks.classes))
-        shares = torch.as_tensor(found.looks.chances).to(self.rival_shares) + 1e-12
-        shares *= self.rivals != self.labels[:, None]
-        self.rival_shares.copy_(shares / shares.sum(1, keepdim=True))
+        self.looks.copy_(torch.as_tensor(found.looks.classes))
+        self.look_chances.copy_(torch.as_tensor(found.looks.chances))
 
     def verdicts(self, snapshot: Snapshot) -> Verdicts:
         found = Verdicts(self.chances.cpu().numpy(), self.suggested.cpu().numpy().copy())
-        rival = self.rivals.gather(1, self.rival_shares.argmax(1, keepdim=True))[:, 0].cpu().numpy()
+        rival = self.look_chances.masked_fill(self.looks == self.labels[:, None], -1).argmax(1)
+        rival = self.looks.gather(1, rival[:, None])[:, 0].cpu().numpy()
         given, free = self.task.labels.given, ~self.trusted.cpu().numpy()
         for kind, classes in enumerate((given, rival)):  # the last audit may have judged otherwise
             rows = free & (given >= 0) & (found.kinds == kind)

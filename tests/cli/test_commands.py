@@ -1,0 +1,100 @@
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from colour_images import COUNT, FLIPPED, command, flags, run_command
+
+import labelsift
+from labelsift.cli import main
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["labelsift", *map(str, words)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("words", [[], ["fit"], ["bench"]])
+def test_help_imports_nothing_heavy(words):
+    python, *rest = command(*words, "--help")
+    done = subprocess.run([python, "-X", "importtime", *rest], capture_output=True, text=True)
+    assert "Usage" in done.stdout
+    assert "typer" in done.stderr
+    assert not re.search(r"\| +(torch|pandas|sklearn)$", done.stderr, re.MULTILINE)
+
+
+def test_the_demo_finds_its_noise_offline_and_can_be_run_twice(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = run_command("demo", "--out", tmp_path / "run")
+    found = [int(part) / int(whole) for part, whole in re.findall(r"(\d+) of (\d+)", done.stdout)]
+    assert len(found) == 3, done.stderr
+    assert min(found[:2]) > 0.9
+    assert found[2] < 0.02
+    assert "Test accuracy" in done.stdout
+    assert cli("demo", "--out", tmp_path / "run")[:2] == (0, done.stdout)
+
+
+def test_fit_predict_and_export(shared_colours, tmp_path, cli):
+    run, out = tmp_path / "my run", tmp_path / "predictions.csv"
+    (config := tmp_path / "my.toml").write_text('backbone = "pixels"\nseed = 3\n')
+    code, said, progress = cli("fit", shared_colours, "--out", run, "--config", config)
+    assert code == 0
+    assert "96 clean, 3 mislabeled, 0 out_of_set" in said
+    assert f"labelsift review '{run}'" in said
+    assert "Judging labels" in progress
+    for _ in range(2):
+        assert cli("predict", run, shared_colours, "--out", out)[0] == 0
+    predictions = pd.read_csv(out, index_col="path")
+    assert list(predictions) == ["prediction", "confidence", "p_out_of_set", "attribute"]
+    assert predictions["prediction"][list(FLIPPED)].to_dict() == FLIPPED
+    assert cli("export", run, "--format", "csv", "--out", tmp_path / "cleaned.csv")[0] == 0
+    assert len(pd.read_csv(tmp_path / "cleaned.csv")) == COUNT
+    assert cli("predict", run, shared_colours, "--out", tmp_path / "cleaned.csv")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--mode", "thawed"], "mode cannot be 'thawed'"),
+        (["--epochs", "0"], "epochs cannot be 0"),
+        (["--device", "abacus"], "Unknown device"),
+        (["--backbone", "nonesuch"], "Unknown backbone"),
+        (["--config", "nowhere.toml"], "Cannot open the config file"),
+        (["--labels", "nowhere.csv"], "nowhere.csv"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause(options, cause, shared_colours, tmp_path, cli):
+    code, said, error = cli("fit", shared_colours, "--out", tmp_path / "run", *options)
+    assert (code, said) == (2, "")
+    assert cause in error
+    assert not (tmp_path / "run").exists()
+
+
+def test_two_processes_give_the_verdicts_of_one(shared_colours, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "labelsift"]
+    words = ["fit", shared_colours, "--out", tmp_path / "two", "--backbone=pixels", "--method=a2nl"]
+    done = subprocess.run([*launch, *words], capture_output=True, text=True, timeout=300)
+    assert done.stdout.count("Verdicts:") == 1, done.stderr
+    one = labelsift.fit(shared_colours, tmp_path / "one", backbone="pixels", method="a2nl").samples
+    two = labelsift.load(tmp_path / "two").samples
+    assert flags(two) == flags(one)
+    assert list(two["p_clean"]) == pytest.approx(list(one["p_clean"]), abs=0.01)
+
+
+def test_imports_point_down():
+    linter = Path(sys.executable).with_name("lint-imports")
+    root = Path(__file__).parents[2]
+    done = subprocess.run([linter, "--no-cache"], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -1,0 +1,94 @@
+"""Real pretrained backbones. These tests skip where the Hugging Face hub cannot be reached."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+import timm
+import torch
+from colour_images import FLIPPED, flags, run_command
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+import labelsift
+from labelsift import LabelsiftError
+from labelsift.models.backbones import resolve
+from labelsift.models.dinov2 import lean_dinov2
+from labelsift.models.passes import backbone_pass
+
+CPU = torch.device("cpu")
+DINO, RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
+PHOTOS = [Image.fromarray(pixels) for pixels in load_sample_images().images]
+
+
+def available(name, size=None):
+    try:
+        spec = resolve(name, size)
+        spec.file("model.safetensors")
+    except LabelsiftError as error:
+        pytest.skip(str(error))
+    return spec
+
+
+def features(spec, precision="float32"):
+    pixels = np.array([spec.preprocessing.pixels(photo) for photo in PHOTOS])
+    return torch.from_numpy(backbone_pass(spec, CPU, precision).run(pixels))
+
+
+def test_dinov2_gives_the_features_of_transformers_with_its_own_processor():
+    from transformers import AutoImageProcessor, AutoModel
+
+    spec = available(DINO)
+    inputs = AutoImageProcessor.from_pretrained(DINO)(PHOTOS, return_tensors="pt")
+    expected = AutoModel.from_pretrained(DINO)(**inputs).pooler_output
+    assert torch.cosine_similarity(features(spec), expected).min() > 0.98
+
+
+def test_the_lean_dinov2_is_exact_where_positions_are_not_resized():
+    spec = available(DINO, 518)
+    images = torch.randn(1, 3, 518, 518, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        torch.testing.assert_close(
+            lean_dinov2(spec)(images), spec.build()(images), atol=2e-3, rtol=0
+        )
+
+
+def test_resnet_gives_the_features_of_timm_with_its_own_transform():
+    spec = available(RESNET)
+    model = timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    expected = model(torch.stack([transform(photo) for photo in PHOTOS]))
+    assert torch.cosine_similarity(features(spec), expected).min() > 0.99
+
+
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+def test_fast_formats_stay_near_float32(precision):
+    spec = available(DINO, 98)
+    assert torch.cosine_similarity(features(spec, precision), features(spec)).min() > 0.98
+
+
+@pytest.mark.parametrize("mode", ["frozen", "finetune"])
+def test_a_backbone_in_a_local_folder(mode, shared_colours, tmp_path):
+    spec, folder = available(RESNET), tmp_path / "model"
+    folder.mkdir()
+    for name in ("config.json", "model.safetensors"):
+        shutil.copyfile(spec.file(name), folder / name)
+    options = {"backbone": folder, "mode": mode, "image_size": 32, "epochs": 2}
+    run = labelsift.fit(shared_colours, tmp_path / "run", **options)
+    assert flags(run.samples) == FLIPPED
+    (folder / "model.safetensors").write_bytes(b"other weights")
+    if mode == "finetune":  # the run holds its own
+        assert list(run.predict(shared_colours / "red/0.png")["prediction"]) == ["red"]
+        return
+    Image.new("RGB", (9, 9)).save(tmp_path / "uncached.png")
+    with pytest.raises(LabelsiftError, match="have changed since this run"):
+        run.predict(tmp_path / "uncached.png")
+
+
+def test_no_network_and_no_cached_model_names_the_cure(shared_colours, tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    done = run_command("fit", shared_colours, "--out", tmp_path / "run", env=os.environ | offline)
+    assert done.returncode == 2
+    assert "is not on this machine" in done.stderr
+    assert "--backbone pixels" in done.stderr
