@@ -43,7 +43,7 @@ def test_held_out_scores_are_those_of_kernel_ridge_fitted_without_the_group(
 def test_the_gradient_of_the_calibration_matches_finite_differences(n_classes, monkeypatch):
     labels = Labels.plain(RNG(0).integers(0, n_classes, 200), n_classes)
     scores = Scores.collect([(np.arange(200), RNG(1).random((200, n_classes + 1)) / 3)], labels)
-    evidence = calibration.Evidence(NoiseModel.even(scores, labels, 0.8).rates, np.full(200, 0.1))
+    evidence = calibration.Evidence(RNG(3).random(scores.values.shape), np.full(200, 0.1))
     losses, minimize = [], calibration.minimize
     monkeypatch.setattr(
         calibration,
@@ -63,8 +63,8 @@ def test_noise_rates_are_counts_that_leave_the_row_itself_out():
     scores = Scores.collect([(np.arange(1000), np.zeros((1000, 3)))], labels)
     noise = NoiseModel.counted(scores, labels, scores, np.eye(2)[true])
     assert noise.keep == pytest.approx(901 / 1002)
-    wrong = 1 - noise.keep  # twenty prior labels, spread by that rate
-    expected = [(99 + 20 * wrong) / 519, (500 + 20 * noise.keep) / 520]
+    wrong = 1 - noise.keep  # a hundred prior labels, spread by that rate
+    expected = [(99 + 100 * wrong) / 599, (500 + 100 * noise.keep) / 600]
     assert noise.rates[450] == pytest.approx(expected)
 
 

@@ -39,7 +39,7 @@ def write_table(run: RunFolder, cleaned: Cleaned, out: Path, overwrite: bool) ->
 def write_folder(
     run: RunFolder, cleaned: Cleaned, out: Path, link: bool, moved_to: Path | None
 ) -> None:
-    if len(attributes := list(cleaned.labels)) > 1:
+    if len(attributes := list(cleaned.labels.columns)) > 1:
         raise LabelsiftError(
             f"Class folders hold one attribute. Choose among {some(attributes)} with --attribute, "
             "or use --format csv."

@@ -100,7 +100,7 @@ def fit_listed(listed: Listed, writer: RunWriter, device: torch.device) -> None:
     inputs = Inputs.of(
         listed,
         embedder.together(listed.train),
-        listed.test and embedder.together(listed.test, "test images"),
+        embedder.together(listed.test, "test images") if listed.test else None,
     )
     trained_on = listed.fingerprint() | inputs.fingerprint()
     trained_on["backbone weights"] = str(backbone.get("backbone", {}).get("revision"))
@@ -164,7 +164,7 @@ class _Finish:
 
     def write(self, learned: Learned) -> None:
         inputs, settings, classifier = self.inputs, self.writer.settings, learned.classifier
-        test_features = inputs.test_embedded and inputs.test_embedded.features
+        test_features = inputs.test_embedded.features if inputs.test_embedded else None
         classifier.to(self.device)
         if inputs.test and classifier.network and classifier.on_pixels:
             embedder = Embedder.trained(classifier.network, self.device)

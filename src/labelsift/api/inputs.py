@@ -139,15 +139,15 @@ class Inputs:
         return cls(train, embedded, test, test_embedded, classes, labels, pictures)
 
     def fingerprint(self) -> dict[str, str]:
-        return {"images": hashlib.sha256(self.embedded.digests).hexdigest()}
+        return {"images": hashlib.sha256(self.embedded.digests.tobytes()).hexdigest()}
 
     def fingerprint_of_the_rest(self) -> dict[str, str]:
         """What changes the results but not the training."""
-        test = self.test and self.test_embedded and self.test_embedded.digests.astype(str).tolist()
-        return {
-            "test set": _digest(self.test and [self.test.paths, self.test.labels, test]),
-            "skipped files": _digest([self.train.skipped, self.test and self.test.skipped]),
-        }
+        test: list[object] = []
+        if self.test is not None and self.test_embedded is not None:
+            digests = self.test_embedded.digests.astype(str).tolist()
+            test = [self.test.paths, self.test.labels, self.test.skipped, digests]
+        return {"test set": _digest(test), "skipped files": _digest(self.train.skipped)}
 
 
 def _encoded(
@@ -156,7 +156,7 @@ def _encoded(
     classes, labels = {}, {}
     for attribute, texts in listed.train.labels.items():
         names, given = encode(texts, attribute)
-        number = {None: len(names), **{name: place for place, name in enumerate(names)}}
+        number = {name: place for place, name in enumerate([*names, None])}
         trusted = np.full(len(given), NO_LABEL)
         for known, keys in ((listed.trusted, listed.train.paths), (listed.decided, digests)):
             if said := known.get(attribute):

@@ -60,9 +60,7 @@ def skipped_table(inputs: Inputs) -> pd.DataFrame:
 def duplicates_table(inputs: Inputs) -> pd.DataFrame:
     sets = {"train": inputs.train, "test": inputs.test}
     parts = [
-        pd.DataFrame(
-            {"split": split, "path": images.paths, **dict(enumerate(images.labels.values()))}
-        )
+        pd.DataFrame(dict(enumerate(images.labels.values()))).assign(split=split, path=images.paths)
         for split, images in sets.items()
         if images is not None
     ]

@@ -60,8 +60,9 @@ def audit(features: np.ndarray, labels: Labels, balance: bool = False, seed: int
         head = _head(ridge, belief, balance)
         advance(1)
     # Doubting hard images finds more errors but makes a worse classifier, so it comes last.
+    guessed = inference.guessed(belief)
     for _ in range(ROUNDS_WITH_GUESSES):
-        belief = inference.step(belief.scores, belief, with_guesses=True)
+        belief = inference.step(belief.scores, belief, guessed)
     found = Verdicts(np.zeros((len(features), 3)), np.zeros(len(features), np.int64))
     found.probabilities[rows] = verdicts.chances_of(belief, own)
     believed = (found.kinds == 0) & (labels.given != NO_LABEL)

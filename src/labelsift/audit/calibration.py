@@ -57,9 +57,6 @@ class Calibration:
     def low_top(self) -> float:
         return LOW_TOP * self.usual_top
 
-    def doubt(self, scores: Scores) -> np.ndarray:
-        return DOUBT_SLOPE * (self.usual_top - scores.top)
-
     def strangeness(self, scores: Scores) -> np.ndarray:
         return OUTSIDER_SLOPE * scores.outsider + self.doubt_slope * (self.low_top - scores.top)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from labelsift.audit.calibration import Calibration, Evidence
+from labelsift.audit.calibration import DOUBT_SLOPE, Calibration, Evidence
 from labelsift.audit.noise_model import NoiseModel, label_shares, look_alike_errors
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.scores import Scores
@@ -17,8 +17,8 @@ MOST_ROWS_TO_CALIBRATE = 20_000
 # With two or three classes a random label is often right, so outsiders need more proof.
 OUTSIDER_COST = 0.3
 # The chance that an image of usual difficulty was labelled by a guess.
-LEAST_GUESSING, GUESSING_PER_LOOK_ALIKE, MOST_GUESSING = 0.007, 6.0, 0.3
-CLASSIFIER_ERRORS = 0.005  # so many look-alike errors show even on clean labels
+LEAST_GUESSING, GUESSING_PER_LOOK_ALIKE, MOST_GUESSING = 0.012, 8.0, 0.1
+CLASSIFIER_ERRORS = 0.002  # so many look-alike errors show even on clean labels
 LEAST_FLIPPED = 0.02
 
 
@@ -53,16 +53,16 @@ class Inference:
         self._labelled = labels.given != NO_LABEL
         self._at_random = np.where(self._labelled, label_shares(labels)[labels.given], 1)
 
-    def step(self, scores: Scores, last: Belief | None, with_guesses: bool = False) -> Belief:
-        """One round. `with_guesses` adds a second noise unit, which hard images go through."""
+    def step(self, scores: Scores, last: Belief | None, guessed: np.ndarray | None = None) -> Belief:
+        """One round. `guessed` is each row's chance of going through a second, random noise unit."""
         labels = self.labels
         if last is None:
-            noise = NoiseModel.even(scores, labels, FIRST_KEEP)
+            noise = NoiseModel.even(scores, labels, FIRST_KEEP, label_shares(labels))
             calibration = Calibration.untrained(labels.n_classes)
         else:
             noise = NoiseModel.counted(scores, labels, last.scores, last.by_matrix)
             calibration = last.calibration
-        guessed = self._guessed(last) if with_guesses and last else np.zeros_like(scores.top)
+        guessed = np.zeros_like(scores.top) if guessed is None else guessed
         free = self._fixed == NO_LABEL
         can_be_inside = (self._fixed != labels.n_classes)[:, None]
         rates = np.where(self._labelled[:, None], noise.rates, 1)
@@ -93,9 +93,14 @@ class Inference:
             float(-np.log(total).mean()),
         )
 
-    def _guessed(self, last: Belief) -> np.ndarray:
+    def guessed(self, last: Belief) -> np.ndarray:
+        """Each label's chance of being a guess: higher on hard images, and in careless sets."""
         inside, _ = last.calibration.chances(last.scores)
         errors = look_alike_errors(last.scores, self.labels, inside, last.inside)
         errors = max(0, errors - CLASSIFIER_ERRORS)
         usual = min(LEAST_GUESSING + GUESSING_PER_LOOK_ALIKE * errors, MOST_GUESSING)
-        return expit(float(logit(usual)) + last.calibration.doubt(last.scores)) * self._labelled
+        # Hard beside the others of its label, or a small class would be doubted as a whole.
+        top, label = last.scores.top, self.labels.given + 1
+        typical = np.bincount(label, top) / np.bincount(label).clip(1)
+        doubt = DOUBT_SLOPE * (np.minimum(typical[label], top.mean()) - top)
+        return (expit(logit(usual) + doubt) * self._labelled).astype(np.float32)

@@ -8,8 +8,10 @@ import pandas as pd
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.scores import Scores
 
-# Each class's counts are joined by so many evenly spread labels; the number that fits best is used.
-PRIOR_LABELS = (20, 200, 2000)
+# Each class's counts are joined by evenly spread labels: two for each class, within these bounds.
+# With fewer, the classifier's own confusions are learned as noise.
+PRIOR_LABELS = (100, 400)
+PRIOR_WRONG_LABELS = 5  # for each class, before any is counted
 
 
 def label_shares(labels: Labels) -> np.ndarray:
@@ -25,9 +27,8 @@ class NoiseModel:
     rates: np.ndarray  # (n, k): P(the row's label | each of its candidates)
 
     @classmethod
-    def even(cls, scores: Scores, labels: Labels, keep: float) -> "NoiseModel":
-        """Wrong labels fall on the other classes in proportion to their size."""
-        shares = label_shares(labels)
+    def even(cls, scores: Scores, labels: Labels, keep: float, shares: np.ndarray) -> "NoiseModel":
+        """Whatever the true class, wrong labels fall on the others by their `shares`."""
         others = 1 - np.append(shares, np.float32(0))[scores.classes]
         wrong = (1 - keep) * shares[labels.given, None] / np.maximum(others, 1e-6)
         return cls(keep, np.where(scores.classes == labels.given[:, None], np.float32(keep), wrong))
@@ -40,6 +41,10 @@ class NoiseModel:
         n_classes, given = labels.n_classes, labels.given[:, None]
         chances = chances * (given != NO_LABEL)
         keep = float((chances[earlier.classes == given].sum() + 1) / (chances.sum() + 2))
+        wrong = (chances * (earlier.classes != given)).sum(1)
+        shares = np.bincount(labels.given + 1, wrong, n_classes + 1)[1:]
+        shares += PRIOR_WRONG_LABELS * n_classes * label_shares(labels)
+        shares = (shares / shares.sum()).astype(np.float32)
         pairs = np.stack([earlier.classes, scores.classes]).astype(np.int64) * (n_classes + 1)
         pairs = pd.factorize((pairs + given + 1).ravel())[0].reshape(pairs.shape)
         counts = np.bincount(pairs[0].ravel(), chances.ravel(), pairs.max() + 1)[pairs[1]]
@@ -47,14 +52,10 @@ class NoiseModel:
         own = np.zeros_like(chances)
         for place in range(chances.shape[1]):
             own += chances[:, place, None] * (scores.classes == earlier.classes[:, place, None])
-        prior, listed = cls.even(scores, labels, keep).rates, scores.classes < n_classes
-        counts, sizes = (counts - own).clip(0).astype(np.float32), (sizes - own).astype(np.float32)
-
-        def rates(weight: int) -> np.ndarray:
-            return np.where(listed, (counts + weight * prior) / (sizes + weight), prior)
-
-        weight = max(PRIOR_LABELS, key=lambda weight: (own * np.log(rates(weight) + 1e-12)).sum())
-        return cls(keep, rates(weight).astype(np.float32))
+        prior, listed = cls.even(scores, labels, keep, shares).rates, scores.classes < n_classes
+        weight = np.clip(2 * n_classes, *PRIOR_LABELS)
+        rates = ((counts - own).clip(0) + weight * prior) / (sizes - own + weight)
+        return cls(keep, np.where(listed, rates, prior).astype(np.float32))
 
 
 def look_alike_errors(

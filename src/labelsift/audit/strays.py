@@ -14,11 +14,11 @@ from labelsift.audit.sphere import Sphere, blocks, sample, unit
 NEIGHBOURS = 25
 MOST_MEMBERS = 2000  # of a class, among which neighbours are sought
 MOST_OTHERS = 2000
-FEWEST_MEMBERS = 40
+FEWEST_MEMBERS = 80
 FEWEST_CLASSES = 4  # with fewer, the other classes are this one's opposite and no fair sample
 # In standard deviations of the other classes' likeness to the core.
-STRAY_BELOW, CORE_ABOVE = 0.5, 2.0
-LEAST_SPREAD = 0.15
+STRAY_BELOW, CORE_ABOVE = 0.5, 1.7
+LEAST_SPREAD = 0.27  # of the way from the other classes to this one
 CORE_SHARE = 0.6  # a class with less in its core has several kinds, and none of them is strange
 STRAY_SHARES = (0.03, 0.3)
 MOST_CHANCE = 0.85  # a rare but real kind of the class looks just the same
@@ -65,7 +65,8 @@ def stray_chances(
         null = (reference @ core)[reference_classes != classes[members[0]]]
         if len(null) < FEWEST_MEMBERS:
             continue
-        distance = (likeness[members] - null.mean()) / max(null.std(), LEAST_SPREAD)
+        above = likeness[members] - null.mean()
+        distance = above / max(null.std(), LEAST_SPREAD * np.median(above), 1e-6)
         has_core = (distance > CORE_ABOVE).mean() >= CORE_SHARE
         if has_core and STRAY_SHARES[0] <= (distance < STRAY_BELOW).mean() <= STRAY_SHARES[1]:
             chances[members] = MOST_CHANCE * expit(6 * (STRAY_BELOW - distance))

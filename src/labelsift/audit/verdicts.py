@@ -9,18 +9,21 @@ from labelsift.audit.inference import Belief
 from labelsift.audit.records import NO_LABEL, Labels, Looks, Verdicts
 from labelsift.audit.sphere import blocks
 
-# Outsiders that resemble their label pass as clean and teach the class, so beliefs understate
-# outsiders, and lie too near one half. These corrections of the log-odds serve all data.
-OUTSIDER_SHIFT, STEEPNESS = 0.25, 1.6
+# A wrong label that suits its image passes as clean and teaches the class, so beliefs understate
+# the noise, and those in outsiders lie too near one half. These correct the log-odds.
+MISLABELED_SHIFT, OUTSIDER_SHIFT, STEEPNESS = 0.4, 0.25, 1.6
 UNJUDGED = (0.9, 0.05, 0.05)
 
 
 def chances_of(belief: Belief, labels: Labels) -> np.ndarray:
-    odds = logit(belief.outside.astype(float).clip(0, 1))
-    outside = expit(STEEPNESS * (odds + OUTSIDER_SHIFT))
+    outside = expit(STEEPNESS * (_log_odds(belief.outside) + OUTSIDER_SHIFT))
     right = belief.clean(labels) / np.maximum(belief.inside.sum(1), 1e-30)
-    right = np.where(labels.given == NO_LABEL, 1, right.astype(float).clip(0, 1))
+    right = np.where(labels.given == NO_LABEL, 1, expit(_log_odds(right) - MISLABELED_SHIFT))
     return np.c_[right * (1 - outside), (1 - right) * (1 - outside), outside]
+
+
+def _log_odds(chances: np.ndarray) -> np.ndarray:
+    return logit(chances.astype(float).clip(0, 1))
 
 
 def with_strays(chances: np.ndarray, strays: np.ndarray) -> np.ndarray:

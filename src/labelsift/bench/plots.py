@@ -95,7 +95,7 @@ def _detection(figure: Figure, cells: Finished) -> None:
 
 def _examples(figure: Figure, grid: Grid) -> None:
     tasks = {entry.column: entry.cell.task for entry in grid.entries if not entry.cell.task.seed}
-    lines = {}
+    lines: dict = {}
     for column, task in tasks.items():
         noisy = task.noise.kinds[:, 0] != "clean"
         first = task.noise.labels[:, 0] == 0
@@ -121,7 +121,7 @@ def _gallery(axes: Axes, lines: dict[str, tuple[Task, list[int]]], outlined: boo
         for place, row in enumerate(rows):
             image = ImageOps.fit(decode(task.content(row, SIDE), SIDE), (SIDE, SIDE))
             wrong = outlined and task.noise.kinds[row, 0] == "clean"
-            sheet[line, :, place] = ImageOps.expand(image, 2, "red" if wrong else "white")
+            sheet[line, :, place] = np.array(ImageOps.expand(image, 2, "red" if wrong else "white"))
     axes.imshow(sheet.reshape(len(lines) * step, longest * step, 3))
     axes.set_xticks([])
     axes.set_yticks(step * (np.arange(len(lines)) + 0.5), list(lines))

@@ -37,7 +37,7 @@ def figures(cells: Finished) -> pd.DataFrame:
             for name in last
         ]
     names = ["row", "column", "heading", "seed", *EPOCHS, "picked_epoch", "cell"]
-    types = {"last": float, "picked": float, "picked_epoch": "Int64"}
+    types: dict = {"last": float, "picked": float, "picked_epoch": "Int64"}
     return pd.DataFrame(lines, columns=names).astype(types)
 
 

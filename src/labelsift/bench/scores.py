@@ -29,8 +29,8 @@ def on_held_out_and_test(held_out: list[Tensor], test: list[Tensor], parts: list
     whole = labelled.all(1)
     return {
         "held_out": percent(hits(held_out, given)[given >= 0]),
-        "accuracy": percent(right[whole].all(1)),
-        "top-5": percent(hits(test, true, 5)[whole].all(1)),
+        "accuracy": percent(np.all(right[whole], axis=1)),
+        "top-5": percent(np.all(hits(test, true, 5)[whole], axis=1)),
         "attributes": [percent(r[known]) for r, known in zip(right.T, labelled.T, strict=True)],
     }
 

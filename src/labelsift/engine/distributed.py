@@ -19,7 +19,7 @@ T = TypeVar("T")
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
     """Join the other processes, if torchrun started some and the caller has not joined yet."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ or _joined():
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ or _joined():
         yield
         return
     if device.type == "cuda":

@@ -62,6 +62,8 @@ def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
         rate, decay = CAFFE_RATES
     elif (settings.mode, optimizer) == ("scratch", "sgd"):
         decay = min(decay, DECAY_TIMES_STEPS * batch_size / (epochs * n_rows))
+    if optimizer == "sgd":  # a smaller batch has a noisier gradient
+        rate *= batch_size / training.batch_size
     augmented = settings.augment and settings.mode != "frozen"
     return Plan(
         epochs=epochs,

@@ -57,7 +57,8 @@ class BackboneSpec:
     def from_json(cls, stored: dict[str, Any]) -> "BackboneSpec":
         steps = stored["preprocessing"]
         steps = steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])}
-        return cls(**stored | {"preprocessing": Preprocessing(**steps)})
+        rest = {name: value for name, value in stored.items() if name != "preprocessing"}
+        return cls(preprocessing=Preprocessing(**steps), **rest)
 
 
 def resolve(name: str, image_size: int | None = None) -> BackboneSpec:

@@ -22,7 +22,7 @@ def choose_device(name: str = "auto") -> torch.device:
         raise LabelsiftError(f"PyTorch finds no {kind} device here. Use --device cpu.")
     if kind != "cuda":
         return torch.device(kind)
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= (count := torch.cuda.device_count()):
         raise LabelsiftError(f"There is no cuda:{index}; the last GPU here is cuda:{count - 1}.")
     return torch.device(kind, index)

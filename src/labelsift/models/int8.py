@@ -23,7 +23,8 @@ def to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     tokens = {v.name for v in graph.value_info if len(v.type.tensor_type.shape.dim) == 3}
-    nodes, added = [], {}
+    nodes: list[onnx.NodeProto] = []
+    added: dict[str, np.ndarray] = {}
     for node in graph.node:
         if node.op_type == "MatMul" and node.input[0] in tokens and node.input[1] in weights:
             exact, name = numpy_helper.to_array(weights[node.input[1]]), node.output[0]
