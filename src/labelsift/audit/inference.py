@@ -53,8 +53,10 @@ class Inference:
         self._labelled = labels.given != NO_LABEL
         self._at_random = np.where(self._labelled, label_shares(labels)[labels.given], 1)
 
-    def step(self, scores: Scores, last: Belief | None, guessed: np.ndarray | None = None) -> Belief:
-        """One round. `guessed` is each row's chance of going through a second, random noise unit."""
+    def step(
+        self, scores: Scores, last: Belief | None, guessed: np.ndarray | None = None
+    ) -> Belief:
+        """One round. `guessed` is each row's chance of going through a random noise unit."""
         labels = self.labels
         if last is None:
             noise = NoiseModel.even(scores, labels, FIRST_KEEP, label_shares(labels))

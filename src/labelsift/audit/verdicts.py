@@ -11,7 +11,7 @@ from labelsift.audit.sphere import blocks
 
 # A wrong label that suits its image passes as clean and teaches the class, so beliefs understate
 # the noise, and those in outsiders lie too near one half. These correct the log-odds.
-MISLABELED_SHIFT, OUTSIDER_SHIFT, STEEPNESS = 0.4, 0.25, 1.6
+MISLABELED_SHIFT, OUTSIDER_SHIFT, STEEPNESS = 0.3, 0.25, 1.6
 UNJUDGED = (0.9, 0.05, 0.05)
 
 

@@ -51,7 +51,9 @@ def _facts(grid: Grid, cells: Finished) -> str:
             for r in records
         ],
         "Network": [
-            ", ".join(filter(None, [s.backbone, s.mode, f"{s.image_size} px" if s.image_size else ""]))
+            ", ".join(
+                filter(None, [s.backbone, s.mode, f"{s.image_size} px" if s.image_size else ""])
+            )
             for s in (entry.cell.settings for entry, _ in cells)
         ],
         "Epochs": [str(record["plan"]["epochs"]) for record in records],

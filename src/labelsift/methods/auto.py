@@ -1,4 +1,4 @@
-"""The default method where a network is trained: audit, learn the corrected targets, repeat."""
+"""The default method where a network is trained: audit, learn what is believed, repeat."""
 
 import torch
 from torch import Tensor
@@ -11,11 +11,16 @@ from labelsift.engine.method import Figures, Method, Snapshot, Task
 from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
 from labelsift.progress import showing
 
+NEW_AUDIT_SHARE = 0.5
+HARDEST_PAIRS = 0.5
+
 
 class Auto(Method):
-    """A network comes to vouch for the labels it has memorised, and its features with it.
+    """A doubted label is withheld. Its image learns the classes that it resembles instead, or,
+    as far as it is an outsider, to resemble none.
 
-    So the verdicts are the mean of all audits, of which the first were made before that.
+    A network comes to vouch for the labels it has memorised, and its features with it. So a later
+    audit may raise the doubt of any label, but lower it only for one that has been withheld.
     """
 
     chances: Tensor  # of the three verdicts
@@ -26,12 +31,11 @@ class Auto(Method):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        settings, plan = task.settings, task.plan
-        first = 0 if settings.mode == "finetune" else plan.length(settings.auto.warm_up)
-        self.schedule = range(first, plan.epochs + 1, plan.length(settings.auto.interval))
+        self.settings, plan = task.settings.auto, task.plan
+        first = 0 if task.settings.mode == "finetune" else plan.length(self.settings.warm_up)
+        self.schedule = range(first, plan.epochs + 1, plan.length(self.settings.interval))
         shape = len(self.labels), width_for(self.n_classes)
-        chances = torch.eye(3)[2 * self.known_outsiders.long()]
-        self.register_buffer("chances", chances)
+        self.register_buffer("chances", torch.eye(3)[2 * self.known_outsiders.long()])
         self.register_buffer("suggested", self.labels.clamp_min(0))
         self.register_buffer("looks", torch.zeros(shape, dtype=torch.int32))
         self.register_buffer("look_chances", torch.zeros(shape))
@@ -42,25 +46,30 @@ class Auto(Method):
         return (self.chances[:, 0] < 0.5) & (self.labels >= 0)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        settings, weights = self.task.settings.auto, self.weights[indices]
-        clean, mislabeled, outside = self.chances[indices].T
-        outsiders, log_chances = self.known_outsiders[indices], logits.log_softmax(1)
-        withheld = self._withheld(indices)
-        strange = torch.where(outsiders, 1, outside / (mislabeled + outside + 1e-6)) * withheld
-        looks = log_chances.gather(1, self.looks[indices].long()) * self.look_chances[indices]
-        guessed = settings.guess_weight * weights * (withheld.float() - strange) * looks.sum(1)
-        pushed = settings.push_weight * strange * log_chances.mean(1)
-        apart = contrastive_loss(
-            functional.normalize(features), labels, withheld, hardest=0.5 if self.audits else 1.0
-        )
+        settings, weights, withheld = self.settings, self.weights[indices], self._withheld(indices)
         believed = reweighted_softmax_loss(logits, labels, weights * ~withheld)
-        return believed - (guessed + pushed).mean() + settings.contrastive_weight * apart
+
+        _, mislabeled, outside = self.chances[indices].T
+        strange = outside / (mislabeled + outside + 1e-6)
+        strange = torch.where(self.known_outsiders[indices], 1, strange) * withheld
+        log_chances = logits.log_softmax(1)
+        looks = log_chances.gather(1, self.looks[indices].long()) * self.look_chances[indices]
+        guessed = -(weights * (withheld.float() - strange) * looks.sum(1)).mean()
+        pushed = -(strange * log_chances.mean(1)).mean()
+
+        hardest = HARDEST_PAIRS if self.audits else 1.0
+        apart = contrastive_loss(functional.normalize(features), labels, withheld, hardest=hardest)
+        return (
+            believed
+            + settings.guess_weight * guessed
+            + settings.push_weight * pushed
+            + settings.contrastive_weight * apart
+        )
 
     def _withheld(self, rows: Tensor | slice) -> Tensor:
-        doubted = self.chances[rows, 0] < 1 - self.task.settings.auto.doubt
-        return (doubted & ~self.trusted[rows] & (self.labels[rows] >= 0)) | self.known_outsiders[
-            rows
-        ]
+        doubted = self.chances[rows, 0] < 1 - self.settings.doubt
+        free = ~self.trusted[rows] & (self.labels[rows] >= 0)
+        return (doubted & free) | self.known_outsiders[rows]
 
     def before_training(self, snapshot: Snapshot) -> None:
         self.after_epoch(snapshot)
@@ -74,10 +83,9 @@ class Auto(Method):
         with showing(False):
             found = audit(features.cpu().numpy(), self.task.labels, seed=self.plan.seed)
         chances = torch.as_tensor(found.verdicts.probabilities).to(self.chances)
-        fair = (
-            self._withheld(slice(None)) | (chances[:, 0] < self.chances[:, 0]) | (self.labels < 0)
-        )
-        self.chances.lerp_(chances, fair[:, None] * 0.5 if self.audits else 1.0)
+        unlearned = self._withheld(slice(None)) | (self.labels < 0)
+        fair = unlearned | (chances[:, 0] < self.chances[:, 0])
+        self.chances.lerp_(chances, fair[:, None] * NEW_AUDIT_SHARE if self.audits else 1.0)
         self.audits += 1
         self.suggested.copy_(torch.as_tensor(found.verdicts.suggested))
         self.looks.copy_(torch.as_tensor(found.looks.classes))
@@ -85,8 +93,8 @@ class Auto(Method):
 
     def verdicts(self, snapshot: Snapshot) -> Verdicts:
         found = Verdicts(self.chances.cpu().numpy(), self.suggested.cpu().numpy().copy())
-        rival = self.look_chances.masked_fill(self.looks == self.labels[:, None], -1).argmax(1)
-        rival = self.looks.gather(1, rival[:, None])[:, 0].cpu().numpy()
+        place = self.look_chances.masked_fill(self.looks == self.labels[:, None], -1).argmax(1)
+        rival = self.looks.gather(1, place[:, None])[:, 0].cpu().numpy()
         given, free = self.task.labels.given, ~self.trusted.cpu().numpy()
         for kind, classes in enumerate((given, rival)):  # the last audit may have judged otherwise
             rows = free & (given >= 0) & (found.kinds == kind)
