@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
+from verdicts import print_table
 
 from labelsift import SiftClassifier
 from labelsift.api.features import Embedder
@@ -35,6 +36,11 @@ def embedded(folder):
         (embedder.together(part).features, encode(part.labels["label"])[1])
         for part in read_data(folder)
     ]
+
+
+def tuned_regression(x, given):
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.3, 1, 3, 10, 30]}, cv=3)
+    return search.fit(normalize(x), given)
 
 
 def in_grey(folder, every=4):
@@ -68,22 +74,20 @@ def tasks(cifar10, cifar100):
     yield "100 classes, clean", x, y, y, test
 
 
+def score(x, true, given, test):
+    sift, balanced = (SiftClassifier(balance=b).fit(x, given) for b in (False, True))
+    noisy, flagged = true != given, sift.verdicts_ != "clean"
+    return {
+        "F1 noisy": f1_score(noisy, flagged) if noisy.any() else None,
+        "clean flagged": flagged[~noisy].mean(),
+        "accuracy": sift.score(*test),
+        "with balance": balanced.score(*test),
+        "logistic regression": tuned_regression(x, given).score(normalize(test[0]), test[1]),
+    }
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cifar10", type=Path)
     parser.add_argument("cifar100", type=Path)
-    print("| task | F1 noisy | clean flagged | accuracy | with balance | logistic regression |")
-    print("|---" * 6 + "|")
-    for name, x, true, given, (test_x, test_y) in tasks(**vars(parser.parse_args())):
-        sift, balanced = (SiftClassifier(balance=b).fit(x, given) for b in (False, True))
-        plain = GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.3, 1, 3, 10, 30]}, cv=3)
-        noisy, flagged = true != given, sift.verdicts_ != "clean"
-        shares = [
-            f1_score(noisy, flagged) if noisy.any() else None,
-            flagged[~noisy].mean(),
-            sift.score(test_x, test_y),
-            balanced.score(test_x, test_y),
-            plain.fit(normalize(x), given).score(normalize(test_x), test_y),
-        ]
-        cells = ("" if share is None else f"{100 * share:.1f}" for share in shares)
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+    print_table((name, score(*task)) for name, *task in tasks(**vars(parser.parse_args())))
