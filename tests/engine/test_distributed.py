@@ -66,10 +66,10 @@ def of_two(tmp_path_factory):
     return lambda name: [dict(np.load(folder / rank / f"{name}.npz")) for rank in "01"]
 
 
-def assert_agree(one, two):
+def assert_agree(one, two, atol=1e-5):
     np.testing.assert_equal(two[0], two[1])
     assert np.abs(one["gradients"]).max() > 1e-3
-    np.testing.assert_allclose(two[0]["gradients"], one["gradients"], rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(two[0]["gradients"], one["gradients"], rtol=1e-3, atol=atol)
     np.testing.assert_allclose(two[0]["features"], one["features"], rtol=1e-3, atol=1e-3)
     np.testing.assert_equal(two[0].get("verdicts"), one.get("verdicts"))
 
@@ -80,7 +80,8 @@ def test_two_processes_give_the_gradients_and_detections_of_one(method, of_two, 
 
 
 def test_so_do_they_on_augmented_images_without_batch_norm(of_two, tmp_path):
-    assert_agree(on_images("cifar10-full", tmp_path, tmp_path), of_two("cifar10-full"))
+    # Rounding can tip a near tie in max pooling, which moves one pixel's share of a gradient.
+    assert_agree(on_images("cifar10-full", tmp_path, tmp_path), of_two("cifar10-full"), atol=1e-3)
 
 
 def test_with_batch_norm_the_two_end_with_one_network(of_two):

@@ -19,6 +19,8 @@ FEWEST_CLASSES = 4  # with fewer, the other classes are this one's opposite and 
 # In standard deviations of the other classes' likeness to the core.
 STRAY_BELOW, CORE_ABOVE = 0.5, 1.7
 LEAST_SPREAD = 0.27  # of the way from the other classes to this one
+# Of the members' usual likeness. Centring puts few classes opposite each other, outsiders at 0.
+UNRELATED = 0.1
 CORE_SHARE = 0.6  # a class with less in its core has several kinds, and none of them is strange
 STRAY_SHARES = (0.03, 0.3)
 MOST_CHANCE = 0.85  # a rare but real kind of the class looks just the same
@@ -63,14 +65,20 @@ def stray_chances(
     reference, reference_classes = np.concatenate(smoothed_others), np.sort(classes[others])
     for members, core in judged:
         null = (reference @ core)[reference_classes != classes[members[0]]]
-        if len(null) < FEWEST_MEMBERS:
-            continue
-        above = likeness[members] - null.mean()
-        distance = above / max(null.std(), LEAST_SPREAD * np.median(above), 1e-6)
-        has_core = (distance > CORE_ABOVE).mean() >= CORE_SHARE
-        if has_core and STRAY_SHARES[0] <= (distance < STRAY_BELOW).mean() <= STRAY_SHARES[1]:
-            chances[members] = MOST_CHANCE * expit(6 * (STRAY_BELOW - distance))
+        if len(null) >= FEWEST_MEMBERS:
+            chances[members] = _chances_in_class(likeness[members], null)
     return chances
+
+
+def _chances_in_class(likeness: np.ndarray, null: np.ndarray) -> np.ndarray | float:
+    """From the likeness to the core of its members, and that of the other classes' images."""
+    usual, others = float(np.median(likeness)), null.mean()
+    spread = max(null.std(), LEAST_SPREAD * (usual - others), 1e-6)
+    limit = max(others + STRAY_BELOW * spread, UNRELATED * usual)
+    has_core = (likeness > others + CORE_ABOVE * spread).mean() >= CORE_SHARE
+    if has_core and STRAY_SHARES[0] <= (likeness < limit).mean() <= STRAY_SHARES[1]:
+        return MOST_CHANCE * expit(6 * (limit - likeness) / spread)
+    return 0.0
 
 
 def _smoothed(vectors: np.ndarray, pool: np.ndarray) -> np.ndarray:
