@@ -56,7 +56,7 @@ class A2NLSettings:
     """[a2nl]"""
 
     units: Annotated[int, Field(ge=1, le=16)] = 3
-    warm_up: Share = 0.25
+    warm_up: Share | None = None  # by mode
     unit_length: Share = 0.08
     unit_decay: NotNegative = 1.0
     unit_decay_growth: Annotated[float, Field(ge=1, le=10)] = 2.0

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from labelsift.audit.records import Verdicts
+from labelsift.config import Settings
 from labelsift.engine.method import Figures, Snapshot, Task
 from labelsift.methods.class_centres import BLOCK, judge
 from labelsift.methods.held_out import held_out_rows
@@ -16,6 +17,11 @@ from labelsift.ops.noise_units import NoiseUnits, recursive_targets
 
 CHANCE_DIP = 0.03  # held-out accuracy moves by this much for no reason
 PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two are mere chance
+
+
+def warm_up_share(settings: Settings) -> float:
+    """On pretrained features the classes are learned at once, and wrong labels soon after."""
+    return settings.a2nl.warm_up or (0.25 if settings.mode == "scratch" else 0.1)
 
 
 class A2NL(TableMethod):
@@ -88,7 +94,9 @@ class A2NL(TableMethod):
     def _advance(self, snapshot: Snapshot, score: float | None) -> None:
         """End this stage if its time is up, or sooner if progress has stalled."""
         settings = self.settings
-        share = settings.warm_up if self.units.active == 1 else settings.unit_length
+        share = (
+            warm_up_share(self.task.settings) if self.units.active == 1 else settings.unit_length
+        )
         length = self.plan.length(settings.round_length if self.round else share)
         if score is None or score > self.best_score:
             self.best_score.fill_(-1.0 if score is None else score)
