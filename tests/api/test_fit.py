@@ -180,3 +180,12 @@ def test_dataframes_and_torch_datasets(shared_colours, tmp_path):
     moved.export(tmp_path / "cleaned", format="folder", progress=False)
     assert len(contents(tmp_path / "cleaned")) == COUNT
     assert len(list(moved.path.glob("copied-images-*"))) == 1
+
+
+def test_decisions_that_no_longer_apply_are_kept_and_named(shared_colours, run, capsys):
+    decisions = Decisions(run.path / "decisions.sqlite")
+    decisions.add([Decision("label", "0", "", "purple"), Decision("Shade", "0", "", "dark")])
+    labelsift.fit(shared_colours, run.path, backbone="pixels")
+    said = capsys.readouterr().err
+    assert said.count("kept but not used: 'purple'") == said.count("decisions on 'Shade'") == 1
+    assert len(decisions.current()) == 2

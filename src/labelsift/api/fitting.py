@@ -93,7 +93,7 @@ def fit_listed(listed: Listed, writer: RunWriter, device: torch.device) -> None:
     """`writer` has claimed its folder."""
     settings = writer.settings
     methods.check(settings, listed.labels())
-    for note in _input_notes(listed):
+    for note in (said := _input_notes(listed)):
         say(note)
     on_first(lambda: writer.note_input(listed.fingerprint()))
     embedder, backbone = _embedder(settings, device)
@@ -102,6 +102,9 @@ def fit_listed(listed: Listed, writer: RunWriter, device: torch.device) -> None:
         embedder.together(listed.train),
         embedder.together(listed.test, "test images") if listed.test else None,
     )
+    for note in _input_notes(inputs):
+        if note not in said:
+            say(note)
     trained_on = listed.fingerprint() | inputs.fingerprint()
     trained_on["backbone weights"] = str(backbone.get("backbone", {}).get("revision"))
     fingerprint = trained_on | inputs.fingerprint_of_the_rest()

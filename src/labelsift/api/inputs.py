@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -136,6 +137,7 @@ class Inputs:
             groups = joined(groups, pd.factorize(np.array(train.groups, object))[0])
         digests = embedded.digests.astype(str).tolist()
         classes, labels = _encoded(replace(listed, train=train), digests, groups)
+        train.notes.extend(_unused_decisions(listed.decided, classes))
         return cls(train, embedded, test, test_embedded, classes, labels, pictures)
 
     def fingerprint(self) -> dict[str, str]:
@@ -163,13 +165,22 @@ def _encoded(
                 for row, key in enumerate(keys):
                     if key in said:
                         trusted[row] = number.get(said[key], trusted[row])
-        if gone := sorted(filter(None, set(listed.decided.get(attribute, {}).values()) - {*names})):
-            note = f"Review decisions for {count(len(gone), 'class')} that '{attribute}' no longer "
-            note += f"has are kept but not used: {some(gone)}."
-            if note not in listed.train.notes:
-                listed.train.notes.append(note)
         classes[attribute], labels[attribute] = names, Labels(given, len(names), trusted, groups)
     return classes, labels
+
+
+def _unused_decisions(decided: Known, classes: dict[str, list[str]]) -> Iterator[str]:
+    for attribute, said in decided.items():
+        if attribute not in classes:
+            yield (
+                f"Review decisions on '{attribute}' are kept but not used: no label column has "
+                "that name now."
+            )
+        elif gone := sorted(filter(None, set(said.values()) - {*classes[attribute]})):
+            yield (
+                f"Review decisions for {count(len(gone), 'class')} that '{attribute}' no longer "
+                f"has are kept but not used: {some(gone)}."
+            )
 
 
 def _digest(value: object) -> str:

@@ -10,7 +10,7 @@ import labelsift
 
 TABLE, MODEL = "Label tables", "Model"
 Out = Annotated[Path, Option(metavar="RUN", help="The run folder.", show_default=False)]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 
 
 def _option(panel: str | None, metavar: str, text: str) -> Any:
