@@ -19,6 +19,7 @@ from labelsift.bench import scores
 from labelsift.bench.cell import Cell, backbone_spec
 from labelsift.bench.folder import Record, SweepFolder
 from labelsift.bench.inputs import frozen_features, learned_features
+from labelsift.bench.plain_runs import sharing_plain_run
 from labelsift.bench.samples import Sample
 from labelsift.bench.task import Part, classes_of, clean_part
 from labelsift.bench.watcher import Watcher
@@ -66,7 +67,8 @@ class Runner:
         work = self._folder.work(cell.key)
         watcher = Watcher(cell, parts, inputs, self._device, work / "epochs.json")
         checkpoint = work / "checkpoint.safetensors"
-        trained = train(network, inputs[0], labels, settings, self._device, checkpoint, watcher)
+        with sharing_plain_run(cell, self._folder, checkpoint):
+            trained = train(network, inputs[0], labels, settings, self._device, checkpoint, watcher)
         if settings.mode != "frozen":
             weights = {name: t.cpu().contiguous() for name, t in network.body.state_dict().items()}
             write_atomically(self._folder.network(cell.key), save(weights))

@@ -17,6 +17,10 @@ from labelsift.engine.plan import Plan, make_plan
 from labelsift.models.network import Network
 
 
+def earlier_checkpoint(name: str, checkpoint: Path) -> Path:
+    return checkpoint.with_name(f"{name.replace(' ', '-')}-{checkpoint.name}")
+
+
 @dataclass(frozen=True)
 class Job:
     network: Network
@@ -38,8 +42,7 @@ class Job:
 
     def earlier(self, name: str, network: Network, labels: list[Labels]) -> "Job":
         """A run that comes before this one, with a checkpoint of its own beside this one's."""
-        checkpoint = self.checkpoint.with_name(f"{name.replace(' ', '-')}-{self.checkpoint.name}")
-        title = f"Training the {name}"
+        checkpoint, title = earlier_checkpoint(name, self.checkpoint), f"Training the {name}"
         return replace(self, network=network, labels=labels, checkpoint=checkpoint, title=title)
 
     def run(self, methods: Sequence[Method], observe: Observer | None = None) -> Engine:

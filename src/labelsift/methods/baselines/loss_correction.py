@@ -12,6 +12,7 @@ from labelsift.errors import LabelsiftError
 from labelsift.methods.baselines.base import Baseline, chances_of, floored_log, pick, train_plainly
 from labelsift.methods.tables import TableMethod
 
+FIRST_MODEL = "first model"
 LARGEST_CONDITION = 1e7  # beyond it, the inverse is all rounding error in float32
 
 
@@ -33,7 +34,7 @@ class WithTransitions(Baseline, TableMethod):
 
     @classmethod
     def prepare(cls, job: Job) -> list[Method]:
-        snapshots = train_plainly(job.earlier("first model", deepcopy(job.network), job.labels))
+        snapshots = train_plainly(job.earlier(FIRST_MODEL, deepcopy(job.network), job.labels))
         percentile = job.settings.baselines.anchor_percentile
         return [
             cls(task, estimate_transitions(chances_of(snapshot), percentile))
