@@ -8,6 +8,8 @@ from sklearn.metrics import f1_score
 from labelsift.audit import audit
 from labelsift.audit.kinds import similar_groups
 from labelsift.audit.records import NO_LABEL, Labels
+from labelsift.audit.sphere import Sphere
+from labelsift.audit.strays import stray_chances
 
 SIZE = 64
 
@@ -93,6 +95,13 @@ def test_outsiders_that_agree_on_a_label_are_found_and_come_first_among_the_grou
 def test_a_class_of_two_equal_kinds_has_no_strays():
     x, kind = classes_of([100] * 7)
     assert not audit(x, Labels.plain(kind % 6, 6)).verdicts.kinds.any()
+
+
+@pytest.mark.parametrize(("size", "flagged"), [(40, False), (80, True)])
+def test_a_rare_kind_of_a_class_is_not_called_outsiders(size, flagged):
+    x, kind = classes_of([1000] * 6 + [size], distance=12)
+    chances = stray_chances(Sphere.of(x), kind % 6, np.ones(len(x), bool), seed=0)
+    assert (chances > 0.5).any() == flagged
 
 
 def test_balance_helps_the_small_classes():

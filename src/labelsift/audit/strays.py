@@ -22,7 +22,7 @@ LEAST_SPREAD = 0.27  # of the way from the other classes to this one
 # Of the members' usual likeness. Centring puts few classes opposite each other, outsiders at 0.
 UNRELATED = 0.1
 CORE_SHARE = 0.6  # a class with less in its core has several kinds, and none of them is strange
-STRAY_SHARES = (0.03, 0.3)
+STRAY_SHARES = (0.05, 0.3)  # fewer are the tail that a real class has, such as an unusual pose
 MOST_CHANCE = 0.85  # a rare but real kind of the class looks just the same
 
 
