@@ -13,10 +13,12 @@ from labelsift.methods.class_centres import BLOCK, judge
 from labelsift.methods.held_out import held_out_rows
 from labelsift.methods.tables import TableMethod, noise_matrix_group
 from labelsift.ops.losses import reweighted_softmax_loss
-from labelsift.ops.noise_units import NoiseUnits, recursive_targets
+from labelsift.ops.noise_units import FLOOR, NoiseUnits, recursive_targets
 
 CHANCE_DIP = 0.03  # held-out accuracy moves by this much for no reason
 PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two are mere chance
+# Rounds end while the learning rate is high, so a mean of past outputs is the better teacher.
+NEWEST_SHARE = 0.3
 
 
 def warm_up_share(settings: Settings) -> float:
@@ -28,6 +30,7 @@ class A2NL(TableMethod):
     """Runs in stages: the base network, one stage for each added unit, one for each round."""
 
     held_out: Tensor
+    outputs: Tensor  # of the base network: a running mean over the epochs
     targets: Tensor
     rejected: Tensor  # the base network preferred another class when it last saw the row
     round: Tensor
@@ -46,6 +49,7 @@ class A2NL(TableMethod):
             task.labels.groups, self.labels.numpy(), settings.held_out, self.plan.seed
         )
         self.constant("held_out", held & ~self.trusted.numpy())
+        self.register_buffer("outputs", torch.zeros(count, classes))
         self.register_buffer("targets", torch.zeros(count, classes))
         self.register_buffer("rejected", torch.zeros(count, dtype=torch.bool))
         self.register_buffer("round", torch.tensor(0))
@@ -61,6 +65,7 @@ class A2NL(TableMethod):
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         self.rejected[indices] = (logits.argmax(1) != labels) & (labels >= 0)
+        self.outputs[indices] = self.outputs[indices].lerp(logits.detach().softmax(1), NEWEST_SHARE)
         weights = self.weights[indices] * (self.settled | ~self.held_out[indices])
         if self.units.active == 1 and not self.round:
             return reweighted_softmax_loss(logits, labels, weights)
@@ -108,22 +113,21 @@ class A2NL(TableMethod):
         if self.units.active < settings.units:
             self.units.add_unit()
         elif self.round < settings.rounds and not harmful:
-            self._start_round(snapshot)
+            self._start_round()
+            self.settled.fill_(int(self.round) == settings.rounds)
         else:
             self.settled.fill_(True)
         self.stage_start.fill_(snapshot.epoch)
         self.earlier_score.copy_(self.best_score)
         self.best_score.fill_(-1.0)
 
-    def _start_round(self, snapshot: Snapshot) -> None:
+    def _start_round(self) -> None:
         self.round += 1
         weight = self.settings.alpha ** int(self.round)
-        blocks = (
-            t.split(BLOCK) for t in (snapshot.features(), self.labels.clamp_min(0), self.targets)
-        )
-        for features, labels, targets in zip(*blocks, strict=True):
-            outputs = self.units(snapshot.head(features), labels)
-            targets.copy_(recursive_targets(outputs, labels, weight))
+        blocks = (t.split(BLOCK) for t in (self.outputs, self.labels.clamp_min(0), self.targets))
+        for outputs, labels, targets in zip(*blocks, strict=True):
+            through_units = self.units((outputs + FLOOR).log(), labels)
+            targets.copy_(recursive_targets(through_units, labels, weight))
 
     def verdicts(self, snapshot: Snapshot) -> Verdicts:
         """A label is noisy where the base network prefers another class."""

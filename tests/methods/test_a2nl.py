@@ -1,0 +1,64 @@
+import pytest
+import torch
+from toy_training import CLASSES, blobs, task
+
+from labelsift.engine.method import Snapshot
+from labelsift.methods.a2nl import A2NL
+
+STAGES = {"units": 3, "warm_up": 0.25, "unit_length": 0.1, "rounds": 3, "round_length": 0.1}
+
+
+def method_with(**settings):
+    return A2NL(task(blobs(400, 0, 0).labels, epochs=20, a2nl=STAGES | settings))
+
+
+@torch.no_grad()
+def stages(method, accuracy=lambda epoch: 1):
+    """(units, round) in each epoch, if held-out accuracy is as given."""
+
+    def snapshot(epoch):
+        def logits(rows):
+            wrong = torch.arange(len(rows)) >= accuracy(epoch) * len(rows)
+            return torch.eye(CLASSES)[(method.labels[rows] + wrong) % CLASSES]
+
+        return Snapshot(epoch, None, logits, torch.nn.Identity())
+
+    figures = [method.after_epoch(snapshot(epoch)) for epoch in range(1, 21)]
+    return [(row["units"], row["round"]) for row in figures]
+
+
+def test_units_come_one_by_one_and_then_the_rounds():
+    expected = [(1, 0)] * 5 + [(2, 0)] * 2 + [(3, 0)] * 2 + [(3, 1)] * 2 + [(3, 2)] * 2
+    assert stages(method_with(held_out=0)) == expected + [(3, 3)] * 7
+
+
+def test_a_unit_comes_sooner_when_held_out_accuracy_stalls():
+    rising = stages(method_with(warm_up=0.5, held_out=0.25), lambda epoch: epoch / 20)
+    stalled = stages(method_with(warm_up=0.5, held_out=0.25), lambda epoch: min(epoch, 2) / 20)
+    assert (rising.count((1, 0)), stalled.count((1, 0))) == (10, 5)
+
+
+@pytest.mark.parametrize(("later", "last_round"), [(0.8, 3), (0.5, 1)])
+def test_rounds_stop_when_one_does_harm_and_held_out_labels_then_return(later, last_round):
+    method = method_with(held_out=0.25)
+    rows = method.held_out.nonzero().flatten()
+
+    def teaches():
+        logits = torch.zeros(len(rows), CLASSES, requires_grad=True)
+        method.loss(None, logits, method.labels[rows], rows).backward()
+        return bool(logits.grad.any())
+
+    assert not teaches()
+    seen = stages(method, lambda epoch: 0.1 * min(epoch, 8) if epoch < 10 else later)
+    assert seen[-1] == (3, last_round)
+    assert teaches()
+
+
+def test_a_round_trains_on_the_mean_of_past_outputs_plus_the_label_at_alpha_to_the_t():
+    method, row = method_with(units=1, rounds=2, held_out=0), torch.tensor([0])
+    older, newer = torch.tensor([[0.1, 0.7, 0.1, 0.1], [0.4, 0.2, 0.2, 0.2]])
+    for chances in (older, newer):
+        method.loss(None, chances.log()[None], method.labels[row], row)
+    assert stages(method)[-1] == (1, 2)
+    mean, label = (0.7 * older + newer) / 1.7, torch.eye(CLASSES)[0]
+    torch.testing.assert_close(method.targets[0], (mean + 0.64 * label) / 1.64)
