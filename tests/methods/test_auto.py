@@ -32,12 +32,32 @@ def test_a_withheld_label_can_be_cleared_by_better_features():
     assert audited(method, data.x)[0] > 0.5
 
 
-def test_the_loss_of_a_clean_a_mislabeled_and_an_outside_row():
-    labels = Labels.plain(np.zeros(3, np.int64), CLASSES)
+def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row():
+    labels = Labels.plain(np.zeros(4, np.int64), CLASSES)
     method = Auto(task(labels, auto={"contrastive_weight": 0, "push_weight": 0.5}))
-    method.chances.copy_(torch.eye(3))
-    method.looks[:, 0], method.look_chances[:, 0] = 2, 1
+    method.audits += 1
+    method.chances.copy_(torch.eye(3)[[0, 1, 1, 2]])
+    method.looks[:], method.look_chances[:] = torch.arange(4), torch.tensor([0, 0, 0.9, 0.1])
+    method.outputs[:, 1], method.outputs[2] = 1, torch.tensor([0.5, 0.5, 0, 0])
     chances = torch.tensor([0.4, 0.3, 0.2, 0.1])
-    loss = method.loss(torch.ones(3, 2), chances.log().repeat(3, 1), method.labels, torch.arange(3))
-    by_row = -np.log(0.4), -np.log(0.2), -0.5 * np.log([0.4, 0.3, 0.2, 0.1]).mean()
-    assert float(loss) == pytest.approx(np.mean(by_row), abs=1e-5)
+    loss = method.loss(torch.ones(4, 2), chances.log().repeat(4, 1), method.labels, torch.arange(4))
+    targets = [[0.4, 0.6, 0, 0], [0, 0, 0.81, 0.01], [0.7, 0.3, 0, 0], [0.5 / 4] * 4]
+    assert float(loss) == pytest.approx(-(targets @ np.log(chances.numpy())).mean(), abs=1e-5)
+
+
+def test_among_many_classes_the_mean_outputs_follow_their_classes_through_an_audit():
+    random, given = np.random.default_rng(0), np.arange(300) % 30
+    method = Auto(task(Labels.plain(given, 30), mode="scratch"))
+
+    def by_class():
+        return torch.zeros(300, 30).scatter_add(1, method.looks.long(), method.outputs)
+
+    def audit_anew():
+        audited(method, (random.normal(size=(300, 30)) + 3 * np.eye(30)[given]).astype(np.float32))
+
+    audit_anew()
+    before, first_looks = by_class(), method.looks.clone()
+    audit_anew()
+    listed = torch.zeros(300, 30).scatter(1, method.looks[:, :-1].long(), 1)
+    assert (method.looks != first_looks).any()
+    torch.testing.assert_close(by_class(), before * listed)

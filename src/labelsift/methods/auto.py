@@ -13,20 +13,24 @@ from labelsift.progress import showing
 
 NEW_AUDIT_SHARE = 0.5
 HARDEST_PAIRS = 0.5
+NEWEST_SHARE = 0.3  # of an epoch's output in the running mean
+OUTPUT_SHARE = 0.6  # of that mean in the target of a label that is taught
+SUPPORT = 1.5  # times chance
 
 
 class Auto(Method):
-    """A doubted label is withheld. Its image learns the classes that it resembles instead, or,
-    as far as it is an outsider, to resemble none.
+    """A doubted label is withheld, unless the network comes to support it from other images. Its
+    image learns the classes that it resembles instead, or, as an outsider, to resemble none.
 
     A network comes to vouch for the labels it has memorised, and its features with it. So a later
-    audit may raise the doubt of any label, but lower it only for one that has been withheld.
+    audit may raise the doubt of any label, but never lower it for one that has been believed.
     """
 
     chances: Tensor  # of the three verdicts
     suggested: Tensor
     looks: Tensor  # the classes that a row resembles
     look_chances: Tensor
+    outputs: Tensor  # the network's chances of those classes: a running mean over the epochs
     audits: Tensor
 
     def __init__(self, task: Task) -> None:
@@ -39,6 +43,7 @@ class Auto(Method):
         self.register_buffer("suggested", self.labels.clamp_min(0))
         self.register_buffer("looks", torch.zeros(shape, dtype=torch.int32))
         self.register_buffer("look_chances", torch.zeros(shape))
+        self.register_buffer("outputs", torch.zeros(shape))
         self.register_buffer("audits", torch.tensor(0))
 
     @property
@@ -46,27 +51,34 @@ class Auto(Method):
         return (self.chances[:, 0] < 0.5) & (self.labels >= 0)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        settings, weights, withheld = self.settings, self.weights[indices], self._withheld(indices)
-        believed = reweighted_softmax_loss(logits, labels, weights * ~withheld)
+        settings, weights, doubted = self.settings, self.weights[indices], self._doubted(indices)
+        looks, look_chances = self.looks[indices].long(), self.look_chances[indices]
+        log_chances, outputs = logits.log_softmax(1), self.outputs[indices]
+        on_looks = log_chances.gather(1, looks)
+        newest = on_looks.detach().exp() * (look_chances > 0)
+        self.outputs[indices] = outputs.lerp(newest, NEWEST_SHARE)
 
         _, mislabeled, outside = self.chances[indices].T
         strange = outside / (mislabeled + outside + 1e-6)
-        strange = torch.where(self.known_outsiders[indices], 1, strange) * withheld
-        log_chances = logits.log_softmax(1)
-        looks = log_chances.gather(1, self.looks[indices].long()) * self.look_chances[indices]
-        guessed = -(weights * (withheld.float() - strange) * looks.sum(1)).mean()
-        pushed = -(strange * log_chances.mean(1)).mean()
+        strange = torch.where(self.known_outsiders[indices], 1, strange) * doubted
+        supported = (outputs * (looks == labels[:, None])).sum(1) > SUPPORT / self.n_classes
+        taught = torch.where(doubted, supported * (1 - strange), 1)
 
+        softened = OUTPUT_SHARE * taught * ~self.trusted[indices] * (self.audits > 0)
+        # Squared, so that an unsure guess weighs little.
+        guesses = settings.guess_weight * (1 - taught - strange)[:, None] * look_chances.square()
+        soft_targets = softened[:, None] * outputs + guesses
         hardest = HARDEST_PAIRS if self.audits else 1.0
-        apart = contrastive_loss(functional.normalize(features), labels, withheld, hardest=hardest)
+        embeddings, believed = functional.normalize(features), labels.masked_fill(taught < 0.5, -1)
+        apart = contrastive_loss(embeddings, believed, strange > 0.5, hardest=hardest)
         return (
-            believed
-            + settings.guess_weight * guessed
-            + settings.push_weight * pushed
+            reweighted_softmax_loss(logits, labels, weights * (taught - softened))
+            - (weights * (soft_targets * on_looks).sum(1)).mean()
+            - settings.push_weight * (strange * log_chances.mean(1)).mean()
             + settings.contrastive_weight * apart
         )
 
-    def _withheld(self, rows: Tensor | slice) -> Tensor:
+    def _doubted(self, rows: Tensor | slice) -> Tensor:
         doubted = self.chances[rows, 0] < 1 - self.settings.doubt
         free = ~self.trusted[rows] & (self.labels[rows] >= 0)
         return (doubted & free) | self.known_outsiders[rows]
@@ -83,13 +95,22 @@ class Auto(Method):
         with showing(False):
             found = audit(features.cpu().numpy(), self.task.labels, seed=self.plan.seed)
         chances = torch.as_tensor(found.verdicts.probabilities).to(self.chances)
-        unlearned = self._withheld(slice(None)) | (self.labels < 0)
-        fair = unlearned | (chances[:, 0] < self.chances[:, 0])
+        unbelieved = self._doubted(slice(None)) | (self.labels < 0)
+        fair = unbelieved | (chances[:, 0] < self.chances[:, 0])
         self.chances.lerp_(chances, fair[:, None] * NEW_AUDIT_SHARE if self.audits else 1.0)
-        self.audits += 1
         self.suggested.copy_(torch.as_tensor(found.verdicts.suggested))
-        self.looks.copy_(torch.as_tensor(found.looks.classes))
+        looks = torch.as_tensor(found.looks.classes).to(self.looks)
         self.look_chances.copy_(torch.as_tensor(found.looks.chances))
+        self.outputs.copy_(self._outputs_for(looks) if self.audits else self.look_chances)
+        self.looks.copy_(looks)
+        self.audits += 1
+
+    def _outputs_for(self, looks: Tensor) -> Tensor:
+        """Among many classes, each audit lists other ones for a row."""
+        moved = torch.zeros_like(self.outputs)
+        for classes, outputs in zip(self.looks.T, self.outputs.T, strict=True):
+            moved += outputs[:, None] * (looks == classes[:, None])
+        return moved * (self.look_chances > 0)
 
     def verdicts(self, snapshot: Snapshot) -> Verdicts:
         found = Verdicts(self.chances.cpu().numpy(), self.suggested.cpu().numpy().copy())
