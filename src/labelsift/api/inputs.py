@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from labelsift.runs.decisions import Decisions
 from labelsift.runs.folder import DECISIONS
 from labelsift.runs.writing import RunWriter
 
-Table = Place | pd.DataFrame
+Table: TypeAlias = Place | pd.DataFrame
 Known = dict[str, dict[str, str | None]]  # by attribute and image: its class, None if out of set
 
 

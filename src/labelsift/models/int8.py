@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from onnx.helper import make_node
 
 LARGEST_WEIGHT = 64  # larger ones overflow the 16-bit sums of CPUs without VNNI
-CONSTANTS = {
+CONSTANTS: dict[str, np.ndarray] = {
     "int8.last_axis": np.array([-1], np.int64),
     "int8.tiny": np.array(1e-12, np.float32),
     "int8.step": np.array(1 / 127, np.float32),
