@@ -32,16 +32,23 @@ def test_a_withheld_label_can_be_cleared_by_better_features():
     assert audited(method, data.x)[0] > 0.5
 
 
-def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row():
+@pytest.mark.parametrize(
+    ("mode", "targets"),
+    [
+        ("finetune", [[1, 0, 0, 0], [0, 0, 0.9, 0.1], [0, 0, 0.9, 0.1]]),
+        ("scratch", [[0.4, 0.6, 0, 0], [0, 0, 0.81, 0.01], [0.7, 0.3, 0, 0]]),
+    ],
+)
+def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row(mode, targets):
     labels = Labels.plain(np.zeros(4, np.int64), CLASSES)
-    method = Auto(task(labels, auto={"contrastive_weight": 0, "push_weight": 0.5}))
+    method = Auto(task(labels, mode=mode, auto={"contrastive_weight": 0, "push_weight": 0.5}))
     method.audits += 1
     method.chances.copy_(torch.eye(3)[[0, 1, 1, 2]])
     method.looks[:], method.look_chances[:] = torch.arange(4), torch.tensor([0, 0, 0.9, 0.1])
     method.outputs[:, 1], method.outputs[2] = 1, torch.tensor([0.5, 0.5, 0, 0])
     chances = torch.tensor([0.4, 0.3, 0.2, 0.1])
     loss = method.loss(torch.ones(4, 2), chances.log().repeat(4, 1), method.labels, torch.arange(4))
-    targets = [[0.4, 0.6, 0, 0], [0, 0, 0.81, 0.01], [0.7, 0.3, 0, 0], [0.5 / 4] * 4]
+    targets = [*targets, [0.5 / 4] * 4]
     assert float(loss) == pytest.approx(-(targets @ np.log(chances.numpy())).mean(), abs=1e-5)
 
 

@@ -13,14 +13,14 @@ from labelsift.progress import showing
 
 NEW_AUDIT_SHARE = 0.5
 HARDEST_PAIRS = 0.5
-NEWEST_SHARE = 0.3  # of an epoch's output in the running mean
+NEWEST = 0.3  # the share of an epoch's output in the running mean
 OUTPUT_SHARE = 0.6  # of that mean in the target of a label that is taught
 SUPPORT = 1.5  # times chance
 
 
 class Auto(Method):
-    """A doubted label is withheld, unless the network comes to support it from other images. Its
-    image learns the classes that it resembles instead, or, as an outsider, to resemble none.
+    """A doubted label is withheld. Its image learns the classes that it resembles instead, or,
+    as far as it is an outsider, to resemble none.
 
     A network comes to vouch for the labels it has memorised, and its features with it. So a later
     audit may raise the doubt of any label, but never lower it for one that has been believed.
@@ -52,25 +52,26 @@ class Auto(Method):
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         settings, weights, doubted = self.settings, self.weights[indices], self._doubted(indices)
-        looks, look_chances = self.looks[indices].long(), self.look_chances[indices]
-        log_chances, outputs = logits.log_softmax(1), self.outputs[indices]
-        on_looks = log_chances.gather(1, looks)
-        newest = on_looks.detach().exp() * (look_chances > 0)
-        self.outputs[indices] = outputs.lerp(newest, NEWEST_SHARE)
-
         _, mislabeled, outside = self.chances[indices].T
         strange = outside / (mislabeled + outside + 1e-6)
         strange = torch.where(self.known_outsiders[indices], 1, strange) * doubted
-        supported = (outputs * (looks == labels[:, None])).sum(1) > SUPPORT / self.n_classes
-        taught = torch.where(doubted, supported * (1 - strange), 1)
+        log_chances = logits.log_softmax(1)
+        looks, guesses = self.looks[indices].long(), self.look_chances[indices]
+        on_looks, outputs = log_chances.gather(1, looks), self.outputs[indices]
 
-        softened = OUTPUT_SHARE * taught * ~self.trusted[indices] * (self.audits > 0)
-        # Squared, so that an unsure guess weighs little.
-        guesses = settings.guess_weight * (1 - taught - strange)[:, None] * look_chances.square()
-        soft_targets = softened[:, None] * outputs + guesses
+        taught, softened, pushed = (~doubted).float(), torch.zeros_like(strange), doubted
+        if self.task.settings.mode == "scratch":  # its audits are weak, and get less of a say
+            self.outputs[indices] = outputs.lerp(on_looks.detach().exp() * (guesses > 0), NEWEST)
+            supported = (outputs * (looks == labels[:, None])).sum(1) > SUPPORT / self.n_classes
+            taught = torch.where(doubted, supported * (1 - strange), 1)
+            softened = OUTPUT_SHARE * taught * ~self.trusted[indices] * (self.audits > 0)
+            guesses, pushed = guesses.square(), strange > 0.5
+
+        guessed = settings.guess_weight * (1 - taught - strange)
+        soft_targets = softened[:, None] * outputs + guessed[:, None] * guesses
         hardest = HARDEST_PAIRS if self.audits else 1.0
         embeddings, believed = functional.normalize(features), labels.masked_fill(taught < 0.5, -1)
-        apart = contrastive_loss(embeddings, believed, strange > 0.5, hardest=hardest)
+        apart = contrastive_loss(embeddings, believed, pushed, hardest=hardest)
         return (
             reweighted_softmax_loss(logits, labels, weights * (taught - softened))
             - (weights * (soft_targets * on_looks).sum(1)).mean()
