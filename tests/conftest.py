@@ -1,9 +1,15 @@
+import os
 import shutil
 
 import pytest
 from colour_images import write_colours
 
 import labelsift
+
+
+def pytest_configure():
+    # Workers inherit this. With a thread for every core in each, they take twice as long.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)
