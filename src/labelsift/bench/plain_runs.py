@@ -18,15 +18,17 @@ PLAIN = "cross-entropy"
 @contextmanager
 def sharing_plain_run(cell: Cell, folder: SweepFolder, checkpoint: Path) -> Iterator[None]:
     """Around the training of `cell`. A first model finds the last epoch's checkpoint in place."""
-    settings = cell.spec.settings | {"method": PLAIN}
-    plain = replace(cell, spec=cell.spec.model_copy(update={"settings": settings}))
-    shared, own = folder.last_checkpoint(plain.key), None
-    if cell.settings.method == PLAIN:
-        own = checkpoint  # and is trained in any case, since its epochs are scored
-    elif issubclass(METHODS[cell.settings.method], WithTransitions):
-        own = earlier_checkpoint(FIRST_MODEL, checkpoint)
-        if shared.exists():
-            write_atomically(own, shared.read_bytes())
+    method = cell.settings.method
+    has_first_model = issubclass(METHODS[method], WithTransitions)
+    if method != PLAIN and not has_first_model:
+        yield
+        return
+    spec = cell.spec.model_copy(update={"settings": cell.spec.settings | {"method": PLAIN}})
+    shared = folder.last_checkpoint(replace(cell, spec=spec).key)
+    own = earlier_checkpoint(FIRST_MODEL, checkpoint) if has_first_model else checkpoint
+    # The cross-entropy cell is trained in any case, since its epochs are scored.
+    if borrowed := has_first_model and shared.exists():
+        write_atomically(own, shared.read_bytes())
     yield
-    if own:
+    if not borrowed:
         write_atomically(shared, own.read_bytes())

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from labelsift.cli.fit import Device
+
 CHOICE = "Which cells this process runs"
 TABLE = "If --data has a label table"
 
@@ -26,7 +28,7 @@ def bench(
         Option(metavar="DIR", help="Images of other classes, or a folder of such sets."),
     ] = None,
     scale: Annotated[str, Option(metavar="smoke|small|paper", help="How large.")] = "small",
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Device = "auto",
     list_all: Annotated[bool, Option("--list", help="Name the experiments.")] = False,
     seeds: Annotated[
         int | None, Option(min=1, max=100, help="How many seeds.", rich_help_panel=CHOICE)

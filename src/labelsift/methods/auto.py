@@ -8,13 +8,13 @@ from labelsift.audit import audit
 from labelsift.audit.records import Verdicts
 from labelsift.audit.scores import width_for
 from labelsift.engine.method import Figures, Method, Snapshot, Task
+from labelsift.methods.a2nl import NEWEST_SHARE
 from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
 from labelsift.progress import showing
 
 NEW_AUDIT_SHARE = 0.5
 HARDEST_PAIRS = 0.5
-NEWEST = 0.3  # the share of an epoch's output in the running mean
-OUTPUT_SHARE = 0.6  # of that mean in the target of a label that is taught
+OUTPUT_SHARE = 0.6  # of the mean of past outputs in the target of a label that is taught
 SUPPORT = 1.5  # times chance
 
 
@@ -61,7 +61,8 @@ class Auto(Method):
 
         taught, softened, pushed = (~doubted).float(), torch.zeros_like(strange), doubted
         if self.task.settings.mode == "scratch":  # its audits are weak, and get less of a say
-            self.outputs[indices] = outputs.lerp(on_looks.detach().exp() * (guesses > 0), NEWEST)
+            newest = on_looks.detach().exp() * (guesses > 0)
+            self.outputs[indices] = outputs.lerp(newest, NEWEST_SHARE)
             supported = (outputs * (looks == labels[:, None])).sum(1) > SUPPORT / self.n_classes
             taught = torch.where(doubted, supported * (1 - strange), 1)
             softened = OUTPUT_SHARE * taught * ~self.trusted[indices] * (self.audits > 0)
