@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from labelsift.engine import distributed
+from labelsift.engine.allocator import reusing_memory
 from labelsift.engine.augment import DRAWS
 from labelsift.engine.checkpoint import read_checkpoint, write_checkpoint
 from labelsift.engine.images import TrainingImages
@@ -40,6 +41,7 @@ class Engine:
         self.rows = known.any(0).nonzero().flatten().cpu()
         self.history: list[dict[str, Any]] = []
 
+    @reusing_memory()
     def run(self, checkpoint: Path, title: str, observe: Observer | None = None) -> None:
         """Train to the last epoch, going on from `checkpoint` if it exists."""
         done = self._resume(checkpoint)

@@ -1,0 +1,28 @@
+"""Keeps a training step's freed memory for the next step.
+
+glibc otherwise hands it back to the system, and every step pays to fault the same pages in again.
+"""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
+LARGEST_BLOCK = 2**25  # the highest M_MMAP_THRESHOLD that glibc takes, and where its own ends up
+MOST_KEPT = 2**30
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK)
+    libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
+    try:
+        yield
+    finally:
+        libc.mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_BLOCK)  # glibc's own ratio
+        libc.malloc_trim(0)
