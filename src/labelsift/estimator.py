@@ -35,7 +35,8 @@ class SiftClassifier(ClassifierMixin, BaseEstimator):
         The chances of those three, in that order.
     suggested_labels_ : ndarray of shape (n_samples,)
     too_small_ : ndarray
-        The classes with too few unrelated rows to judge. Their rows count as clean.
+        The classes that were not judged, being too small or not told apart by the features.
+        Their rows count as clean.
     """
 
     def __init__(self, *, balance: bool = False, random_state: Any = 0) -> None:

@@ -83,6 +83,21 @@ def test_classes_too_small_to_judge_are_named_and_not_flagged():
     assert not found.verdicts.kinds[true >= 2].any()
 
 
+@pytest.mark.parametrize("sizes", [[100] * 5, [400, 100]])
+def test_labels_that_the_features_say_nothing_about_are_not_judged(sizes):
+    x, true = classes_of(sizes, distance=0)
+    found = audit(x, Labels.plain(true, len(sizes)))
+    assert found.too_small.tolist() == list(range(len(sizes)))
+    assert not found.verdicts.kinds.any()
+
+
+def test_flips_into_a_rare_class_that_hardly_shows_are_not_learned_as_a_class():
+    x, true = classes_of([900, 100], distance=0.5)
+    given = true ^ (np.random.default_rng(1).random(len(true)) < 0.3)
+    fresh, answer = classes_of([900, 100], distance=0.5, seed=2)
+    assert (predicted(audit(x, Labels.plain(given, 2)), fresh) == answer).mean() > 0.87
+
+
 def test_outsiders_that_agree_on_a_label_are_found_and_come_first_among_the_groups():
     x, kind = classes_of([100] * 6 + [20])
     labels = Labels.plain(kind % 6, 6)

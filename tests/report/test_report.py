@@ -35,7 +35,7 @@ def test_the_answer_comes_first(page_of):
     assert "6 out of set" in answer
     assert "90% of flags expected to be right about 16 of 18" in answer
     assert "90.0% test accuracy plain training: 80.0%" in answer
-    assert "Too small to judge: fox. Without a label: 2 images." in answer
+    assert "Too small or too hard to judge: fox. Without a label: 2 images." in answer
     assert "dog 15.4% 6 of 39 fox 15.4% 6 of 39 cat 15.0% 6 of 40" in evidence
     assert "cat → dog 4" in evidence
 

@@ -76,7 +76,8 @@ def closing_notes(
     figures: dict[str, Figures], skipped: pd.DataFrame, duplicates: pd.DataFrame
 ) -> list[str]:
     notes = [
-        f"Classes of '{attribute}' too small to judge, kept and not flagged: {some(own.too_small)}."
+        f"Classes of '{attribute}' too small or too hard to judge, kept and not flagged: "
+        f"{some(own.too_small)}."
         for attribute, own in figures.items()
         if own.too_small
     ]

@@ -11,14 +11,17 @@ from labelsift.audit.inference import Belief, Inference
 from labelsift.audit.records import NO_LABEL, Labels, Looks, Verdicts
 from labelsift.audit.ridge import Ridge
 from labelsift.audit.scores import Scores, one_hot
-from labelsift.audit.small_classes import unrecognised, without_witnesses
 from labelsift.audit.sphere import Sphere
 from labelsift.audit.strays import stray_chances
+from labelsift.audit.unjudged import invisible, unrecognised, without_witnesses
 from labelsift.progress import track
 
 __all__ = ["Audit", "audit"]
 
 PENALTY, FINAL_PENALTY = 0.5, 0.3
+# Where features say little, a row's label comes back to it through its neighbours' beliefs, and
+# the rounds build on that echo. A stiffer fit damps it.
+STIFFER = 4
 ROUNDS, ROUNDS_WITH_GUESSES = 8, 3
 FIRST_OUTSIDERS = 0.1
 FINAL_POWER = 2  # sharper targets make a better classifier
@@ -41,14 +44,14 @@ def audit(features: np.ndarray, labels: Labels, balance: bool = False, seed: int
     own, sphere, settled = labels.subset(rows), Sphere.of(features), without_witnesses(labels)
     with track("Judging labels", ROUNDS + 2) as advance:
         ridge, inference = Ridge(sphere, rows, own, seed), Inference(own, settled, seed)
-        ridge.fix_penalty(PENALTY)
+        first, faint = _first_scores(ridge, own)
+        advance(1)
 
         def held_out(targets: sparse.csr_array) -> Scores:
             advance(1)
             return Scores.collect(ridge.held_out(ridge.moments(targets)), own)
 
-        first = _first_targets(held_out(one_hot(own.best, own.n_classes)), own, settled)
-        belief = inference.step(held_out(first), None)
+        belief = inference.step(held_out(_first_targets(first, own, settled)), None)
         history = [_figures(1, belief, own)]
         for number in range(2, ROUNDS + 1):
             belief = inference.step(held_out(belief.targets()), belief)
@@ -57,8 +60,11 @@ def audit(features: np.ndarray, labels: Labels, balance: bool = False, seed: int
             settled = np.union1d(settled, unlearned)
             inference = Inference(own, settled, seed)
             belief = inference.step(belief.scores, belief)
-        head = _head(ridge, belief, balance)
+        head = _head(ridge, belief, FINAL_PENALTY * (STIFFER if faint else 1), balance)
         advance(1)
+    if faint:  # the classifier still does better without the labels that it doubts
+        at_first = first.class_with_most(first.values)
+        settled = np.union1d(settled, invisible(own, at_first, _predicted(belief)))
     # Doubting hard images finds more errors but makes a worse classifier, so it comes last.
     guessed = inference.guessed(belief)
     for _ in range(ROUNDS_WITH_GUESSES):
@@ -73,6 +79,15 @@ def audit(features: np.ndarray, labels: Labels, balance: bool = False, seed: int
     agreement = history[-1]["accuracy_on_given_labels"]
     looks = verdicts.looks_of(belief, rows, len(features))
     return Audit(verdicts.sparing(found, labels, settled), head, looks, settled, agreement, history)
+
+
+def _first_scores(ridge: Ridge, labels: Labels) -> tuple[Scores, bool]:
+    """Fixes the penalty. Features are faint if they predict labels worse than class shares do."""
+    moments = ridge.moments(one_hot(labels.best, labels.n_classes))
+    shares = np.bincount(labels.best) / len(labels.best)
+    faint = bool(ridge.squared_error(moments, labels.best, PENALTY) > 1 - shares @ shares)
+    ridge.fix_penalty(PENALTY * (STIFFER if faint else 1))
+    return Scores.collect(ridge.held_out(moments), labels), faint
 
 
 def _first_targets(scores: Scores, labels: Labels, settled: np.ndarray) -> sparse.csr_array:
@@ -96,14 +111,14 @@ def _figures(number: int, belief: Belief, labels: Labels) -> dict[str, float]:
     }
 
 
-def _head(ridge: Ridge, belief: Belief, balance: bool) -> KernelHead:
+def _head(ridge: Ridge, belief: Belief, penalty: float, balance: bool) -> KernelHead:
     calibration, targets = belief.calibration, belief.targets(FINAL_POWER)
     # Also without outsiders to learn from, what is stranger than nearly all known images is one.
     strangeness = calibration.strangeness(belief.scores)[belief.outside < 0.5]
     rare = np.quantile(strangeness, 1 - KNOWN_CALLED_UNKNOWN) if len(strangeness) else 0
     highest = HIGHEST_UNKNOWN_TOP * calibration.usual_top
     rare = max(rare, calibration.doubt_slope * (calibration.low_top - highest))
-    weights = ridge.weights(ridge.moments(targets), FINAL_PENALTY)
+    weights = ridge.weights(ridge.moments(targets), penalty)
     head = KernelHead.of(ridge, weights, calibration, min(rare, -calibration.outsider_bias))
     if balance:
         head.balance(targets.sum(0)[:-1])

@@ -13,7 +13,6 @@ from labelsift.audit.scores import Scores, one_hot
 from labelsift.audit.sphere import Sphere, sample
 
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
-ROWS_TO_TUNE = 2000
 
 
 @dataclass(frozen=True)
@@ -28,17 +27,7 @@ def plain_classifier(features: np.ndarray, labels: Labels, balance: bool, seed: 
     own = own.subset(rows)
     ridge = Ridge(Sphere.of(features), rows, own, seed)
     moments = ridge.moments(one_hot(own.given, own.n_classes))
-
-    def squared_error(penalty: float) -> float:
-        total, seen = 0.0, 0
-        for block, scores in ridge.held_out(moments, penalty):
-            scores[np.arange(len(block)), own.given[block]] -= 1
-            total, seen = total + np.square(scores).sum(), seen + len(block)
-            if seen >= ROWS_TO_TUNE:
-                break
-        return total
-
-    penalty = min(PENALTIES, key=squared_error)
+    penalty = min(PENALTIES, key=lambda tried: ridge.squared_error(moments, own.given, tried))
     scores = Scores.collect(ridge.held_out(moments, penalty), own)
     some = sample(np.arange(len(rows)), MOST_ROWS_TO_CALIBRATE, seed)
     believed = (scores.classes[some] == own.given[some, None]).astype(np.float32)

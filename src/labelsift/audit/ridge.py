@@ -11,6 +11,7 @@ from labelsift.audit.sphere import Sphere, blocks, sample, unit
 LANDMARKS = 1500
 SHARPNESS = 2.0  # k = exp(SHARPNESS (cos - 1))
 FOLDS = 10
+ROWS_TO_TUNE = 2000
 JITTER = 1e-3  # landmarks may coincide
 MOST_KEPT_BYTES = 2**28  # a larger kernel map is computed anew in each pass
 
@@ -84,6 +85,18 @@ class Ridge:
             weights = _solve(factor, total - moments[place])
             for rows, mapped in self._mapped(fold):
                 yield rows, mapped @ weights
+
+    def squared_error(
+        self, moments: Sequence[np.ndarray], classes: np.ndarray, penalty: float
+    ) -> float:
+        """Of held-out scores against one-hot `classes`: the mean over the first folds' rows."""
+        total, seen = 0.0, 0
+        for rows, scores in self.held_out(moments, penalty):
+            scores[np.arange(len(rows)), classes[rows]] -= 1
+            total, seen = total + np.square(scores).sum(), seen + len(rows)
+            if seen >= ROWS_TO_TUNE:
+                break
+        return total / seen
 
     def weights(self, moments: Sequence[np.ndarray], penalty: float) -> np.ndarray:
         """Of the fit to all rows, shaped (landmarks, targets)."""

@@ -37,7 +37,7 @@ class Figures:
 
     counts: dict[str, int]  # by verdict
     expected_right_flags: float | None  # None without flags
-    too_small: list[str]  # classes with too few unrelated images to judge
+    too_small: list[str]  # classes not judged: too few unrelated images, or no look of their own
     trusted: int  # review decisions and trusted labels that were used
     comparison: Comparison | None = None
 
