@@ -1,0 +1,31 @@
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from labelsift.engine import allocator
+
+# In a new process, since the allocator's state is the process's.
+STEPS = """
+import resource, runpy, sys
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(5):
+        blocks = [bytearray(2**22) for _ in range(32)]
+        del blocks
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+with runpy.run_path(sys.argv[1])["reusing_memory"]():
+    faults()
+    inside = faults()
+print(inside, faults())
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+def test_freed_memory_is_reused_while_training_and_handed_back_after():
+    printed = subprocess.check_output([sys.executable, "-c", STEPS, allocator.__file__])
+    inside, after = map(int, printed.split())
+    assert after > 10 * (inside + 1)
