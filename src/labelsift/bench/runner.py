@@ -87,7 +87,7 @@ class Runner:
             held_out, test = (
                 [found.head(torch.from_numpy(part))[0] for found in audits] for part in features[1:]
             )
-        last = scores.on_held_out_and_test(held_out, test, parts)
+        last = scores.on_held_out(held_out, parts[1]) | scores.on_test(test, parts[2])
         return _results(cell, last, [], audits[0].verdicts)
 
     def _probe(self, cell: Cell, samples: tuple[Sample, Sample]) -> Record:

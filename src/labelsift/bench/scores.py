@@ -22,13 +22,16 @@ def hits(outputs: list[Tensor], labels: np.ndarray, best: int = 1) -> np.ndarray
     return torch.stack([(r == w).any(1) for r, w in zip(ranked, wanted, strict=True)], 1).numpy()
 
 
-def on_held_out_and_test(held_out: list[Tensor], test: list[Tensor], parts: list[Part]) -> Scores:
-    """From each attribute's outputs. A test image counts as right only if all attributes are."""
-    _, given, true = (part.labels for part in parts)
+def on_held_out(outputs: list[Tensor], part: Part) -> Scores:
+    return {"held_out": percent(hits(outputs, part.labels)[part.labels >= 0])}
+
+
+def on_test(test: list[Tensor], part: Part) -> Scores:
+    """From each attribute's outputs. An image counts as right only if all attributes are."""
+    true = part.labels
     right, labelled = hits(test, true), true >= 0
     whole = labelled.all(1)
     return {
-        "held_out": percent(hits(held_out, given)[given >= 0]),
         "accuracy": percent(np.all(right[whole], axis=1)),
         "top-5": percent(np.all(hits(test, true, 5)[whole], axis=1)),
         "attributes": [percent(r[known]) for r, known in zip(right.T, labelled.T, strict=True)],

@@ -43,7 +43,10 @@ class Watcher:
         with torch.no_grad():
             ends = zip(learner.methods, learner.snapshots, strict=True)
             heads = [method.predictor(snapshot) for method, snapshot in ends]
-        point = {"epoch": epoch, **self.score(learner.network, heads)}
+        # Only the best epoch and the last are reported, and the test set is slow to pass.
+        earlier = [point["held_out"] for point in self.seen["curve"]]
+        to_beat = max(earlier, default=None) if epoch < self._plan.epochs else None
+        point = {"epoch": epoch, **self.score(learner.network, heads, to_beat)}
         if (mask := learner.methods[0].flagged) is not None and mask.any():
             flagged = mask.cpu().numpy()
             point |= scores.detection(flagged, self._cell.task.noisy)
@@ -54,12 +57,19 @@ class Watcher:
         write_atomically(self._file, json.dumps(self.seen).encode())
 
     @torch.no_grad()
-    def score(self, network: Network, heads: Iterable[nn.Module]) -> scores.Scores:
-        features = [
-            learned_features(network, x, self._plan, self._device) for x in self._inputs[1:]
-        ]
-        held_out, test = ([head(part) for head in heads] for part in features)
-        return scores.on_held_out_and_test(held_out, test, self._parts)
+    def score(
+        self, network: Network, heads: Iterable[nn.Module], to_beat: float | None = None
+    ) -> scores.Scores:
+        """On the held-out images; and on the test images, if that score is above `to_beat`."""
+
+        def outputs(inputs: Inputs) -> list[torch.Tensor]:
+            features = learned_features(network, inputs, self._plan, self._device)
+            return [head(features) for head in heads]
+
+        found = scores.on_held_out(outputs(self._inputs[1]), self._parts[1])
+        if to_beat is None or found["held_out"] > to_beat:
+            found |= scores.on_test(outputs(self._inputs[2]), self._parts[2])
+        return found
 
     def _note_detection(self, epoch: int, flagged: np.ndarray) -> None:
         labels, noisy = self._parts[0].labels[:, 0], self._cell.task.noisy
