@@ -11,6 +11,9 @@ from labelsift.methods.baselines.base import Baseline, floored_log, pick
 from labelsift.methods.tables import TableMethod, noise_matrix_group
 from labelsift.ops.noise_units import project_on_simplex
 
+# At the rate of A2NL's units, one batch moves this lone matrix so far that classes swap or die.
+MATRIX_RATE = 0.01
+
 
 class BottomUp(Baseline, TableMethod):
     def __init__(self, task: Task) -> None:
@@ -29,7 +32,7 @@ class BottomUp(Baseline, TableMethod):
         return super().loss(features, logits, labels, indices) + penalty
 
     def param_groups(self) -> list[dict[str, Any]]:
-        return [noise_matrix_group(self.transitions, self.plan)]
+        return [noise_matrix_group(self.transitions, self.plan) | {"lr": MATRIX_RATE}]
 
     @torch.no_grad()
     def after_step(self) -> None:
