@@ -27,7 +27,7 @@ from labelsift.models.backbones import resolve
 from labelsift.models.embedding import embed
 from labelsift.models.hardware import choose_device
 from labelsift.models.network import build_network
-from labelsift.models.passes import backbone_pass, choose_precision, choose_tokens, feature_cache
+from labelsift.models.passes import backbone_pass, choose_precision, feature_cache
 
 
 def parse_settings(assignments):
@@ -48,7 +48,6 @@ def listing(folder, classes):
 
 def frozen_features(folder, paths, settings, device):
     spec = resolve(settings.backbone, settings.image_size)
-    spec = choose_tokens(spec, device, settings.precision)
     precision = choose_precision(spec, device, settings.precision)
     make_pass = partial(backbone_pass, spec, device, precision)
     cache = feature_cache(spec, precision)

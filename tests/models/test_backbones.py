@@ -1,6 +1,5 @@
 """Real pretrained backbones. These tests skip where the Hugging Face hub cannot be reached."""
 
-import json
 import os
 import shutil
 
@@ -14,9 +13,9 @@ from sklearn.datasets import load_sample_images
 
 import labelsift
 from labelsift import LabelsiftError
-from labelsift.models.backbones import BackboneSpec, resolve
+from labelsift.models.backbones import resolve
 from labelsift.models.dinov2 import lean_dinov2
-from labelsift.models.passes import backbone_pass, choose_tokens
+from labelsift.models.passes import backbone_pass
 
 CPU = torch.device("cpu")
 DINO, RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
@@ -67,32 +66,6 @@ def test_resnet_gives_the_features_of_timm_with_its_own_transform():
 def test_fast_formats_stay_near_float32(precision):
     spec = available(DINO, 98)
     assert torch.cosine_similarity(features(spec, precision), features(spec)).min() > 0.98
-
-
-def test_tokens_are_merged_only_in_large_images_on_a_cpu_with_no_precision_named():
-    spec = available(DINO)
-    assert choose_tokens(spec, CPU).merged_to == {"6": 128, "9": 64}
-    assert not choose_tokens(spec, CPU, "float32").merged_to
-    assert not choose_tokens(spec, torch.device("cuda")).merged_to
-    assert not choose_tokens(available(DINO, 98), CPU).merged_to
-    assert not choose_tokens(available(RESNET), CPU).merged_to
-
-
-def test_merged_tokens_give_features_near_the_exact_ones():
-    spec = available(DINO)
-    merged, exact = features(choose_tokens(spec, CPU)), features(spec)
-    assert torch.cosine_similarity(merged, exact).min() > 0.93
-    assert not torch.allclose(merged, exact, atol=0.01)
-
-
-def test_a_run_remembers_whether_it_merged():
-    spec = available(DINO)
-    merging = choose_tokens(spec, CPU)
-    assert "merged_to" not in spec.to_json()  # as runs were stored before there was merging
-    for own in (spec, merging):
-        assert (
-            BackboneSpec.from_json(json.loads(json.dumps(own.to_json()))).merged_to == own.merged_to
-        )
 
 
 @pytest.mark.parametrize("mode", ["frozen", "finetune"])

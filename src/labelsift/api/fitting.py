@@ -24,7 +24,7 @@ from labelsift.files import Place
 from labelsift.models.backbones import resolve
 from labelsift.models.hardware import choose_device
 from labelsift.models.network import Network, build_network
-from labelsift.models.passes import choose_precision, choose_tokens
+from labelsift.models.passes import choose_precision
 from labelsift.progress import say, showing
 from labelsift.runs.record import FORMAT_VERSION, Record
 from labelsift.runs.results import Results
@@ -130,7 +130,6 @@ def _embedder(settings: Settings, device: torch.device) -> tuple[Embedder, dict[
         assert preprocessing
         return Embedder.checking(preprocessing), {}
     spec = resolve(settings.backbone, settings.image_size)
-    spec = choose_tokens(spec, device, settings.precision)
     precision = on_first(lambda: choose_precision(spec, device, settings.precision))
     described = {"backbone": spec.to_json(), "precision": precision}
     return Embedder.frozen(spec, device, precision), described

@@ -15,14 +15,13 @@ from labelsift.engine.plan import Plan
 from labelsift.errors import LabelsiftError
 from labelsift.models.embedding import embed
 from labelsift.models.network import Network
-from labelsift.models.passes import backbone_pass, choose_precision, choose_tokens, feature_cache
+from labelsift.models.passes import backbone_pass, choose_precision, feature_cache
 
 
 def frozen_features(
     parts: list[Part], settings: Settings, device: torch.device
 ) -> list[np.ndarray]:
     spec = backbone_spec(settings.backbone, settings.image_size)
-    spec = choose_tokens(spec, device, settings.precision)
     precision = choose_precision(spec, device, settings.precision)
     make_pass = cache(lambda: backbone_pass(spec, device, precision))
     kept = None if spec.library == "pixels" else feature_cache(spec, precision)

@@ -29,7 +29,7 @@ from labelsift.engine.plan import make_plan
 from labelsift.files import write_atomically
 from labelsift.methods import train
 from labelsift.models.network import Network, build_network
-from labelsift.models.passes import choose_precision, choose_tokens
+from labelsift.models.passes import choose_precision
 
 EXAMPLES = 10  # flagged images kept of each class
 MOST_CLASSES_SHOWN = 20  # in examples and noise units
@@ -141,8 +141,6 @@ class Runner:
         if settings.mode == "frozen":
             spec = backbone_spec(settings.backbone, settings.image_size)
             precision = choose_precision(spec, device, settings.precision)
-            if choose_tokens(spec, device, settings.precision).merged_to:
-                precision += ", merged tokens"
         else:
             precision = str(make_plan(settings, 1, device).dtype).removeprefix("torch.")
         if device.type == "cuda":

@@ -22,7 +22,6 @@ class BackboneSpec:
     preprocessing: Preprocessing
     revision: str | None = None  # a hub commit, or a digest of a folder's weights
     config: dict[str, Any] = field(default_factory=dict)
-    merged_to: dict[str, int] = field(default_factory=dict)  # by block number, the tokens it keeps
 
     @property
     def is_folder(self) -> bool:
@@ -52,10 +51,7 @@ class BackboneSpec:
             )
 
     def to_json(self) -> dict[str, Any]:
-        stored = asdict(self)
-        if not self.merged_to:  # or the keys of cached features would change
-            del stored["merged_to"]
-        return stored
+        return asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "BackboneSpec":

@@ -1,11 +1,8 @@
 """DINOv2 for inference alone, with less arithmetic than transformers spends.
 
 Query, key and value are one product, layer scales are folded into the weights, positions are
-resized once, and the last block computes the class token only. Tokens are merged where the spec
-says so, which is the one step that is not exact.
+resized once, and the last block computes the class token only.
 """
-
-from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -14,13 +11,10 @@ from torch import Tensor, nn
 
 from labelsift.models import hub
 from labelsift.models.backbones import BackboneSpec
-from labelsift.models.token_merging import merge_tokens
 
 # DINOv2 was trained with positions resized by a factor this much too large. transformers leaves
 # the offset out, which samples other positions than the model knows.
 POSITION_OFFSET = 0.1
-MERGES = {1 / 2: 1 / 2, 3 / 4: 1 / 4}  # after this share of the blocks, this share of the patches
-FEWEST_TO_MERGE = 256  # patches; fewer have little to spare
 
 Weights = dict[str, Tensor]
 
@@ -34,17 +28,6 @@ def is_dinov2(spec: BackboneSpec) -> bool:
         and not config.get("use_swiglu_ffn")
         and spec.preprocessing.size >= config["patch_size"]
     )
-
-
-def with_merging(spec: BackboneSpec) -> BackboneSpec:
-    if not is_dinov2(spec):
-        return spec
-    depth = spec.config["num_hidden_layers"]
-    patches = (spec.preprocessing.size // spec.config["patch_size"]) ** 2
-    if patches < FEWEST_TO_MERGE:
-        return spec
-    counts = {str(round(at * depth)): round(share * patches) for at, share in MERGES.items()}
-    return replace(spec, merged_to=counts)
 
 
 def lean_dinov2(spec: BackboneSpec) -> nn.Module | None:
@@ -74,11 +57,9 @@ def _norm(weights: Weights, name: str, eps: float) -> nn.LayerNorm:
 
 
 class Block(nn.Module):
-    def __init__(
-        self, weights: Weights, heads: int, eps: float, last: bool, merged_to: int | None
-    ) -> None:
+    def __init__(self, weights: Weights, heads: int, eps: float, last: bool) -> None:
         super().__init__()
-        self.heads, self.last, self.merged_to = heads, last, merged_to
+        self.heads, self.last = heads, last
         self.norm1, self.norm2 = _norm(weights, "norm1", eps), _norm(weights, "norm2", eps)
         self.qkv = _linear(
             weights, *(f"attention.attention.{n}" for n in ("query", "key", "value"))
@@ -87,31 +68,17 @@ class Block(nn.Module):
         self.up = _linear(weights, "mlp.fc1")
         self.down = _linear(weights, "mlp.fc2", scale=weights["layer_scale2.lambda1"])
 
-    def forward(self, tokens: Tensor, sizes: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        """`sizes` counts the patches in each token, once any are merged."""
+    def forward(self, tokens: Tensor) -> Tensor:
         split = self.qkv(self.norm1(tokens)).unflatten(2, (3 * self.heads, -1)).transpose(1, 2)
         query, key, value = split.split(self.heads, dim=1)
         if self.last:
             tokens, query = tokens[:, :1], query[:, :, :1]
-        bias = None if sizes is None else sizes.log()[:, None, None].to(tokens.dtype)
         if torch.compiler.is_exporting():  # ONNX Runtime folds this form into two products
-            mixed = _attention(query, key, bias) @ value
+            mixed = (query @ key.transpose(2, 3) * key.shape[3] ** -0.5).softmax(-1) @ value
         else:
-            mixed = F.scaled_dot_product_attention(query, key, value, bias)
+            mixed = F.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.out(mixed.transpose(1, 2).flatten(2))
-        if self.merged_to and not self.last:
-            drawn = _attention(query[:, :, :1], key, bias).float().mean(1)[:, 0]
-            sizes = torch.ones_like(drawn) if sizes is None else sizes
-            on_patches = (t[:, 1:] for t in (tokens, sizes, key.transpose(1, 2).flatten(2), drawn))
-            merged, merged_sizes = merge_tokens(*on_patches, count=self.merged_to)
-            tokens = torch.cat([tokens[:, :1], merged], 1)
-            sizes = torch.cat([sizes[:, :1], merged_sizes], 1)
-        return tokens + self.down(F.gelu(self.up(self.norm2(tokens)))), sizes
-
-
-def _attention(query: Tensor, key: Tensor, bias: Tensor | None) -> Tensor:
-    scores = query @ key.transpose(2, 3) * key.shape[3] ** -0.5
-    return (scores if bias is None else scores + bias).softmax(-1)
+        return tokens + self.down(F.gelu(self.up(self.norm2(tokens))))
 
 
 class LeanDinov2(nn.Module):
@@ -135,9 +102,8 @@ class LeanDinov2(nn.Module):
         self.register_buffer("first_token", weights["embeddings.cls_token"] + positions[:, :1])
         heads = config["num_attention_heads"]
         layers = (_under(weights, f"encoder.layer.{i}.") for i in range(depth))
-        self.blocks = nn.ModuleList(
-            Block(layer, heads, eps, number == depth, spec.merged_to.get(str(number)))
-            for number, layer in enumerate(layers, 1)
+        self.blocks = nn.Sequential(
+            *(Block(layer, heads, eps, last=i == depth - 1) for i, layer in enumerate(layers))
         )
         self.norm = _norm(weights, "layernorm", eps)
 
@@ -145,10 +111,7 @@ class LeanDinov2(nn.Module):
         patches = self.patches(images.to(self.positions.dtype))
         tokens = patches.flatten(2).transpose(1, 2) + self.positions
         tokens = torch.cat([self.first_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
-        sizes = None
-        for block in self.blocks:
-            tokens, sizes = block(tokens, sizes)
-        return self.norm(tokens)[:, 0]
+        return self.norm(self.blocks(tokens))[:, 0]
 
 
 def _under(weights: Weights, prefix: str) -> Weights:

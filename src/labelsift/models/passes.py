@@ -10,7 +10,7 @@ from torch import nn
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.cache import Cache
-from labelsift.models.dinov2 import LeanDinov2, is_dinov2, lean_dinov2, with_merging
+from labelsift.models.dinov2 import LeanDinov2, is_dinov2, lean_dinov2
 from labelsift.models.hardware import has_fast_bfloat16
 from labelsift.models.preprocessing import Normalise
 from labelsift.progress import say
@@ -40,11 +40,6 @@ def choose_precision(spec: BackboneSpec, device: torch.device, wanted: str = "au
     if device.type == "cpu" and is_dinov2(spec):
         return "int8"  # other models lose accuracy in int8 or gain no speed
     return "float16" if device.type == "cuda" else "float32"
-
-
-def choose_tokens(spec: BackboneSpec, device: torch.device, wanted: str = "auto") -> BackboneSpec:
-    """Tokens are merged on a CPU, unless a precision is `wanted` by name."""
-    return with_merging(spec) if wanted == "auto" and device.type == "cpu" else spec
 
 
 def matching_precision(fitted: str, device: torch.device) -> str:
