@@ -54,6 +54,17 @@ def test_the_lean_dinov2_is_exact_where_positions_are_not_resized():
         )
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("size", [98, 322])  # below and above the limit of written-out attention
+def test_packing_the_lean_dinov2_changes_no_feature(size):
+    model = lean_dinov2(available(DINO, size))
+    images = torch.randn(2, 3, size, size, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        expected = model(images)
+        model.pack()
+        torch.testing.assert_close(model(images), expected, atol=2e-3, rtol=0)
+
+
 def test_resnet_gives_the_features_of_timm_with_its_own_transform():
     spec = available(RESNET)
     model = timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()

@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 from labelsift.models import hub
 from labelsift.models.backbones import BackboneSpec
+from labelsift.models.packed import PackedLinear
 
 # DINOv2 was trained with positions resized by a factor this much too large. transformers leaves
 # the offset out, which samples other positions than the model knows.
 POSITION_OFFSET = 0.1
+MOST_TOKENS_WRITTEN_OUT = 512  # beyond it, a table of all tokens by all tokens is too large
 
 Weights = dict[str, Tensor]
 
@@ -66,7 +68,15 @@ class Block(nn.Module):
         )
         self.out = _linear(weights, "attention.output.dense", scale=weights["layer_scale1.lambda1"])
         self.up = _linear(weights, "mlp.fc1")
+        self.activation: nn.Module = nn.GELU()
         self.down = _linear(weights, "mlp.fc2", scale=weights["layer_scale2.lambda1"])
+        self.packed = False
+
+    def pack(self) -> None:
+        for name, layer in list(self.named_children()):
+            if isinstance(layer, nn.Linear):
+                self.add_module(name, PackedLinear(layer, gelu=layer is self.up))
+        self.activation, self.packed = nn.Identity(), True
 
     def forward(self, tokens: Tensor) -> Tensor:
         split = self.qkv(self.norm1(tokens)).unflatten(2, (3 * self.heads, -1)).transpose(1, 2)
@@ -75,10 +85,12 @@ class Block(nn.Module):
             tokens, query = tokens[:, :1], query[:, :, :1]
         if torch.compiler.is_exporting():  # ONNX Runtime folds this form into two products
             mixed = (query @ key.transpose(2, 3) * key.shape[3] ** -0.5).softmax(-1) @ value
+        elif self.packed and key.shape[2] <= MOST_TOKENS_WRITTEN_OUT:  # twice as fast as the next
+            mixed = (query * key.shape[3] ** -0.5 @ key.transpose(2, 3)).softmax(-1) @ value
         else:
             mixed = F.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.out(mixed.transpose(1, 2).flatten(2))
-        return tokens + self.down(F.gelu(self.up(self.norm2(tokens))))
+        return tokens + self.down(self.activation(self.up(self.norm2(tokens))))
 
 
 class LeanDinov2(nn.Module):
@@ -106,6 +118,12 @@ class LeanDinov2(nn.Module):
             *(Block(layer, heads, eps, last=i == depth - 1) for i, layer in enumerate(layers))
         )
         self.norm = _norm(weights, "layernorm", eps)
+
+    def pack(self) -> None:
+        """Faster in bfloat16 on a CPU, and afterwards tied to that device and number format."""
+        for block in self.blocks:
+            assert isinstance(block, Block)
+            block.pack()
 
     def forward(self, images: Tensor) -> Tensor:
         patches = self.patches(images.to(self.positions.dtype))

@@ -68,6 +68,8 @@ def backbone_pass(spec: BackboneSpec, device: torch.device, precision: str) -> P
     backbone = frozen_backbone(spec)
     if precision == "bfloat16" and isinstance(backbone[-1], LeanDinov2):
         backbone[-1].bfloat16()  # as exact as autocast here, without its casts around each layer
+        if device.type == "cpu" and has_fast_bfloat16(device):
+            backbone[-1].pack()
         precision = "float32"
     return torch_pass(backbone, spec.preprocessing.size, device, precision)
 

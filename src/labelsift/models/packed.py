@@ -1,0 +1,19 @@
+"""A linear layer for inference on a CPU, with its weights laid out once as oneDNN wants them.
+
+`nn.Linear` has them laid out anew in every call. These are the operators that torch.compile emits
+for frozen weights; calling them here spares its minutes of compiling and its need of a compiler.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, layer: nn.Linear, gelu: bool = False) -> None:
+        super().__init__()
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
+        self._bias = layer.bias.detach()
+        self._activation = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, *self._activation)
