@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn.metrics import f1_score
 
-from labelsift.audit import audit
+from labelsift.audit import audit, landmarks, ridge
 from labelsift.audit.kinds import similar_groups
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.sphere import Sphere
@@ -134,3 +134,17 @@ def test_degenerate_features_give_finite_chances(x):
     found = audit(x, Labels.plain(np.arange(len(x)) % 2, 2))
     assert np.isfinite(found.verdicts.probabilities).all()
     assert all(part.isfinite().all() for part in found.head(torch.tensor(x).float()))
+
+
+def test_among_many_classes_landmarks_by_class_make_a_better_classifier(monkeypatch):
+    for module in (landmarks, ridge):
+        monkeypatch.setattr(module, "LANDMARKS", 50)  # scarce, as 1,500 are for a large set
+    monkeypatch.setattr(landmarks, "ROWS_TO_AVERAGE", 500)
+    (x, true), (fresh, _) = (classes_of([20] * 40, 4.0, seed) for seed in (0, 1))
+
+    def accuracy():
+        return (predicted(audit(x, Labels.plain(true, 40)), fresh) == true).mean()
+
+    by_class = accuracy()
+    monkeypatch.setattr(ridge, "MANY_CLASSES", ())
+    assert by_class > accuracy() + 0.03

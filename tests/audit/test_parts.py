@@ -11,6 +11,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from labelsift.audit import calibration, ridge
 from labelsift.audit.copies import joined, pictures_of
+from labelsift.audit.landmarks import LANDMARKS, landmarks_by_class
 from labelsift.audit.noise_model import NoiseModel
 from labelsift.audit.records import Labels
 from labelsift.audit.scores import Scores, one_hot
@@ -91,3 +92,16 @@ def test_groupings_join_through_shared_rows():
     groups = joined(np.array([0, 0, 1, 2, 3]), np.array([-1, 0, 0, -1, -1]))
     assert groups[0] == groups[1] == groups[2]
     assert len(set(groups)) == 3
+
+
+def test_landmarks_by_class_serve_every_class_and_blend_none():
+    sizes = [1, 3, 996, 3000]
+    classes = RNG(0).permutation(np.repeat([0, 2, 3, 7], sizes))
+    x = RNG(1).normal(size=(4000, 16)) + 30 * np.eye(16)[classes]
+    x[classes == 2] = x[classes == 2][0]  # copies
+    found = landmarks_by_class(Sphere.of(x), np.arange(4000), classes, seed=0)
+    nearest = (found @ Sphere.of(x)[np.arange(4000)].T).argmax(1)
+    counts = np.bincount(classes[nearest])[[0, 2, 3, 7]]
+    assert counts.min() == 1
+    assert counts.sum() <= LANDMARKS
+    np.testing.assert_allclose(counts, np.array(sizes) * LANDMARKS / 4000, atol=3)

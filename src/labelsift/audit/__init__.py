@@ -118,6 +118,7 @@ def _head(ridge: Ridge, belief: Belief, penalty: float, balance: bool) -> Kernel
     rare = np.quantile(strangeness, 1 - KNOWN_CALLED_UNKNOWN) if len(strangeness) else 0
     highest = HIGHEST_UNKNOWN_TOP * calibration.usual_top
     rare = max(rare, calibration.doubt_slope * (calibration.low_top - highest))
+    ridge = ridge.for_last_fit(targets.argmax(1))
     weights = ridge.weights(ridge.moments(targets), penalty)
     head = KernelHead.of(ridge, weights, calibration, min(rare, -calibration.outsider_bias))
     if balance:

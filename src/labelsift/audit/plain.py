@@ -33,7 +33,9 @@ def plain_classifier(features: np.ndarray, labels: Labels, balance: bool, seed: 
     believed = (scores.classes[some] == own.given[some, None]).astype(np.float32)
     evidence = Evidence(believed, np.zeros(len(some), np.float32))
     calibration = Calibration.untrained(own.n_classes).refitted(scores.subset(some), evidence)
-    head = KernelHead.of(ridge, ridge.weights(moments, penalty), calibration, np.inf)
+    ridge = ridge.for_last_fit(own.given)
+    weights = ridge.weights(ridge.moments(one_hot(own.given, own.n_classes)), penalty)
+    head = KernelHead.of(ridge, weights, calibration, np.inf)
     if balance:
         head.balance(np.bincount(own.given, minlength=own.n_classes))
     predicted = scores.class_with_most(calibration.chances(scores)[0])

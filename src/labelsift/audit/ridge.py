@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import linalg, sparse
 
+from labelsift.audit.landmarks import LANDMARKS, MANY_CLASSES, blind_landmarks, landmarks_by_class
 from labelsift.audit.records import Labels
-from labelsift.audit.sphere import Sphere, blocks, sample, unit
+from labelsift.audit.sphere import Sphere, blocks
 
-LANDMARKS = 1500
 SHARPNESS = 2.0  # k = exp(SHARPNESS (cos - 1))
 FOLDS = 10
 ROWS_TO_TUNE = 2000
@@ -27,22 +27,19 @@ def split_into_folds(labels: Labels, seed: int) -> list[np.ndarray]:
     return [rows for f in range(FOLDS) if len(rows := np.flatnonzero(fold_of[group_of] == f))]
 
 
-def _landmarks(sphere: Sphere, rows: np.ndarray, seed: int) -> np.ndarray:
-    """Random rows, moved by one step of k-means: means span the data better than single rows."""
-    landmarks = sphere[sample(rows, LANDMARKS, seed)]
-    sums = 1e-3 * landmarks
-    for block in blocks(sample(rows, 10 * LANDMARKS, seed)):
-        vectors = sphere[block]
-        np.add.at(sums, (vectors @ landmarks.T).argmax(1), vectors)
-    return unit(sums)
-
-
 class Ridge:
     """On `rows` of the sphere, which `labels` and all targets follow."""
 
-    def __init__(self, sphere: Sphere, rows: np.ndarray, labels: Labels, seed: int) -> None:
-        self.sphere, self._rows = sphere, rows
-        self.landmarks = _landmarks(sphere, rows, seed)
+    def __init__(
+        self,
+        sphere: Sphere,
+        rows: np.ndarray,
+        labels: Labels,
+        seed: int,
+        landmarks: np.ndarray | None = None,
+    ) -> None:
+        self.sphere, self._rows, self._labels, self._seed = sphere, rows, labels, seed
+        self.landmarks = blind_landmarks(sphere, rows, seed) if landmarks is None else landmarks
         self.folds = split_into_folds(labels, seed)
         self._kept: dict[int, np.ndarray] = {}
         self._keeps = 4 * len(rows) * len(self.landmarks) <= MOST_KEPT_BYTES
@@ -51,6 +48,14 @@ class Ridge:
         self._grams = [self._gram(fold) for fold in self.folds]
         self._whole = sum(self._grams[1:], self._grams[0].copy())
         self._factors: list[np.ndarray] = []
+
+    def for_last_fit(self, classes: np.ndarray) -> "Ridge":
+        """Among many classes, a ridge whose landmarks know `classes`. It must score no own row."""
+        if len(classes) <= LANDMARKS or len(np.unique(classes)) not in MANY_CLASSES:
+            return self
+        self._kept.clear()
+        landmarks = landmarks_by_class(self.sphere, self._rows, classes, self._seed)
+        return Ridge(self.sphere, self._rows, self._labels, self._seed, landmarks)
 
     def kernel(self, vectors: np.ndarray) -> np.ndarray:
         products = vectors @ (SHARPNESS * self.landmarks.T)
