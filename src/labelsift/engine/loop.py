@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from labelsift.allocator import reusing_memory
 from labelsift.engine import distributed
-from labelsift.engine.allocator import reusing_memory
 from labelsift.engine.augment import DRAWS
 from labelsift.engine.checkpoint import read_checkpoint, write_checkpoint
 from labelsift.engine.images import TrainingImages

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from labelsift.allocator import reusing_memory
 from labelsift.data.decode import decode
 from labelsift.data.store import ImageStore, UnreadableImage
 from labelsift.models.cache import Cache
@@ -36,6 +37,7 @@ class Embedded:
     unreadable: dict[str, str]  # path: reason
 
 
+@reusing_memory()
 def embed(
     store: ImageStore,
     paths: Sequence[str],

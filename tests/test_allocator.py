@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from labelsift.engine import allocator
+from labelsift import allocator
 
 # In a new process, since the allocator's state is the process's.
 STEPS = """

@@ -1,6 +1,6 @@
-"""Keeps a training step's freed memory for the next step.
+"""Keeps the memory that one batch frees for the next batch.
 
-glibc otherwise hands it back to the system, and every step pays to fault the same pages in again.
+glibc otherwise hands it back to the system, and every batch pays to fault the same pages in again.
 """
 
 import ctypes
