@@ -86,14 +86,16 @@ def test_scores_agree_with_scikit_learn():
     outputs, labels = random.random((2, 200, 8)), random.integers(8, size=(200, 2))
     outputs[:, :100] += np.eye(8)[labels[:100].T]
     labels[:50, 1] = -1
-    tensors, parts = list(torch.from_numpy(outputs)), [Part(None, [], labels)] * 3
-    both = scores.on_held_out_and_test(tensors, tensors, parts)
+    tensors, part = list(torch.from_numpy(outputs)), Part(None, [], labels)
+    both = scores.on_test(tensors, part)
     right = labels == outputs.argmax(2).T
     assert both["attributes"] == pytest.approx(
         [right[:, 0].mean() * 100, right[50:, 1].mean() * 100], abs=0.01
     )
     assert both["accuracy"] == pytest.approx(100 * right[50:].all(1).mean(), abs=0.01)
-    one = scores.on_held_out_and_test(tensors[:1], tensors[:1], [Part(None, [], labels[:, :1])] * 3)
+    held_out = scores.on_held_out(tensors, part)["held_out"]
+    assert held_out == pytest.approx(100 * right.sum() / 350, abs=0.01)
+    one = scores.on_test(tensors[:1], Part(None, [], labels[:, :1]))
     assert one["top-5"] == pytest.approx(100 * top_k_accuracy_score(labels[:, 0], outputs[0], k=5))
     flagged, noisy = random.random((2, 200)) < [[0.3], [0.6]]
     expected = {

@@ -54,4 +54,4 @@ def _no_better_than_chance(labels: Labels, predicted: np.ndarray) -> bool:
     chance = known @ guessed
     variance = chance + chance**2 - (known * guessed) @ (known + guessed)  # as for Cohen's kappa
     excess = (predicted == labels.best).mean() - chance
-    return bool(excess <= DEVIATIONS * np.sqrt(max(variance, 0) / count))
+    return bool(excess <= DEVIATIONS * np.sqrt(max(float(variance), 0) / count))

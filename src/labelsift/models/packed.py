@@ -13,7 +13,8 @@ class PackedLinear(nn.Module):
         super().__init__()
         self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), None)
         self._bias = layer.bias.detach()
-        self._activation = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._activation = ("gelu", "none") if gelu else ("none", "")
 
     def forward(self, rows: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, *self._activation)
+        name, variant = self._activation
+        return torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, name, [], variant)
