@@ -148,3 +148,11 @@ def test_among_many_classes_landmarks_by_class_make_a_better_classifier(monkeypa
     by_class = accuracy()
     monkeypatch.setattr(ridge, "MANY_CLASSES", ())
     assert by_class > accuracy() + 0.03
+
+
+def test_even_flips_among_many_well_separated_classes_are_all_found():
+    x, true = classes_of([30] * 35, distance=16.0)
+    rng = np.random.default_rng(1)
+    flipped = rng.random(len(x)) < 0.2
+    given = np.where(flipped, (true + rng.integers(1, 35, len(x))) % 35, true)
+    assert f1_score(flipped, audit(x, Labels.plain(given, 35)).verdicts.kinds == 1) > 0.98

@@ -18,6 +18,9 @@ LOW_TOP = 0.6  # of the usual one; the outsider bias holds there
 LOG_SCALE, CLASS_LOG_SCALE, CLASS_BIAS, OUTSIDER_BIAS = (2.3, 1), (0, 30), (0, 10), (-1.5, 1)
 # Low scores are stretched. Left flat, they would explain an outsider as a toss-up between classes.
 CONTRAST, LEAST_TOP = 0.4, 0.05
+# Among many well-separated classes, flat chances explain even flips as well as the noise matrix
+# does, and the flips then pass as clean. So there the scale has a floor.
+FEW_CLASSES, LEAST_SCALE_PER_LOG_CLASSES = 20, 3.0
 STEPS = 25
 
 
@@ -96,7 +99,7 @@ class Calibration:
             total = pull @ (parameters - means) / 2 - np.log(likelihood).sum(dtype=float)
             return total / len(inside), (gradient + pull) / len(inside)
 
-        bounds = [(-2, 6), (-20, 5), *[(-3, 3)] * (2 * n_classes)]
+        bounds = [(_least_log_scale(n_classes), 6), (-20, 5), *[(-3, 3)] * (2 * n_classes)]
         found = minimize(loss, self.parameters, jac=True, bounds=bounds, options={"maxiter": STEPS})
         return Calibration(found.x, usual_top, slope)
 
@@ -104,6 +107,12 @@ class Calibration:
         scales = np.append(self.scales, np.exp(self.parameters[0])).astype(np.float32)
         contrast = (scores.top.clip(0) + LEAST_TOP) ** -CONTRAST
         return scores.values * scales[scores.classes] * contrast[:, None]
+
+
+def _least_log_scale(n_classes: int) -> float:
+    if n_classes <= FEW_CLASSES:
+        return -2
+    return float(np.log(LEAST_SCALE_PER_LOG_CLASSES * np.log(n_classes)))
 
 
 def _priors(n_classes: int) -> np.ndarray:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from labelsift.audit.calibration import FEW_CLASSES
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.scores import Scores
 
 # Each class's counts are joined by evenly spread labels: two for each class, within these bounds.
 # With fewer, the classifier's own confusions are learned as noise.
 PRIOR_LABELS = (100, 400)
+# Among many classes most counts are chance, so the strength that predicts the labels best is taken.
+STRONGER_PRIORS = (1, 8, 64)
 PRIOR_WRONG_LABELS = 5  # for each class, before any is counted
 
 
@@ -54,7 +57,10 @@ class NoiseModel:
             own += chances[:, place, None] * (scores.classes == earlier.classes[:, place, None])
         prior, listed = cls.even(scores, labels, keep, shares).rates, scores.classes < n_classes
         weight = np.clip(2 * n_classes, *PRIOR_LABELS)
-        rates = ((counts - own).clip(0) + weight * prior) / (sizes - own + weight)
+        counts, sizes = (counts - own).clip(0), sizes - own
+        weights = weight * np.array(STRONGER_PRIORS if n_classes > FEW_CLASSES else [1])
+        tried = ((counts + weight * prior) / (sizes + weight) for weight in weights)
+        rates = max(tried, key=lambda rates: (own * listed * np.log(rates + 1e-12)).sum())
         return cls(keep, np.where(listed, rates, prior).astype(np.float32))
 
 
