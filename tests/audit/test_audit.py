@@ -150,9 +150,10 @@ def test_among_many_classes_landmarks_by_class_make_a_better_classifier(monkeypa
     assert by_class > accuracy() + 0.03
 
 
-def test_even_flips_among_many_well_separated_classes_are_all_found():
-    x, true = classes_of([30] * 35, distance=16.0)
+@pytest.mark.parametrize("n_classes", [15, 20, 35])
+def test_even_flips_among_well_separated_classes_are_all_found(n_classes):
+    x, true = classes_of([30] * n_classes, distance=16.0)
     rng = np.random.default_rng(1)
     flipped = rng.random(len(x)) < 0.2
-    given = np.where(flipped, (true + rng.integers(1, 35, len(x))) % 35, true)
-    assert f1_score(flipped, audit(x, Labels.plain(given, 35)).verdicts.kinds == 1) > 0.98
+    given = np.where(flipped, (true + rng.integers(1, n_classes, len(x))) % n_classes, true)
+    assert f1_score(flipped, audit(x, Labels.plain(given, n_classes)).verdicts.kinds == 1) > 0.98

@@ -18,9 +18,10 @@ LOW_TOP = 0.6  # of the usual one; the outsider bias holds there
 LOG_SCALE, CLASS_LOG_SCALE, CLASS_BIAS, OUTSIDER_BIAS = (2.3, 1), (0, 30), (0, 10), (-1.5, 1)
 # Low scores are stretched. Left flat, they would explain an outsider as a toss-up between classes.
 CONTRAST, LEAST_TOP = 0.4, 0.05
-# Among many well-separated classes, flat chances explain even flips as well as the noise matrix
-# does, and the flips then pass as clean. So there the scale has a floor.
-FEW_CLASSES, LEAST_SCALE_PER_LOG_CLASSES = 20, 3.0
+# Among well-separated classes, flat chances explain even flips as well as the noise matrix does,
+# and the flips then pass as clean. So the scale has a floor, a multiple of log(classes).
+# It is lower for few classes, where the higher one flags more right labels under human noise.
+FEW_CLASSES, FLOOR_FOR_FEW, FLOOR_FOR_MANY = 20, 2.5, 3.0
 STEPS = 25
 
 
@@ -110,9 +111,8 @@ class Calibration:
 
 
 def _least_log_scale(n_classes: int) -> float:
-    if n_classes <= FEW_CLASSES:
-        return -2
-    return float(np.log(LEAST_SCALE_PER_LOG_CLASSES * np.log(n_classes)))
+    floor = FLOOR_FOR_FEW if n_classes <= FEW_CLASSES else FLOOR_FOR_MANY
+    return float(np.log(floor * np.log(n_classes)))
 
 
 def _priors(n_classes: int) -> np.ndarray:
