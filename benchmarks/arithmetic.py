@@ -8,9 +8,12 @@ Times the embedding of the first images in FOLDER, with their reading and decodi
 import argparse
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import torch
+from onnx import TensorProto, helper, numpy_helper
+from onnxruntime import InferenceSession, SessionOptions
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -31,10 +34,26 @@ def operations_per_image(spec):
     return counter.get_total_flops()
 
 
+def int8_product(matrix):
+    """In ONNX Runtime, like the int8 backbone: PyTorch's is far slower without VNNI."""
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["x", "weights"], ["y"])],
+        "product",
+        [helper.make_tensor_value_info("x", TensorProto.UINT8, matrix.shape)],
+        [helper.make_tensor_value_info("y", TensorProto.INT32, matrix.shape)],
+        [numpy_helper.from_array(matrix, "weights")],
+    )
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
+    options = SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = InferenceSession(model.SerializeToString(), options)
+    return partial(session.run, None, {"x": matrix.astype("uint8")})
+
+
 def peak(precision):
-    matrix = torch.randint(-9, 9, (SIDE, SIDE)).to(getattr(torch, precision))
-    multiply = torch._int_mm if precision == "int8" else torch.mm
-    return 2 * SIDE**3 / min(timeit.repeat(lambda: multiply(matrix, matrix), number=1, repeat=20))
+    matrix = torch.randint(9, (SIDE, SIDE)).to(getattr(torch, precision))
+    product = int8_product(matrix.numpy()) if precision == "int8" else partial(matrix.mm, matrix)
+    return 2 * SIDE**3 / min(timeit.repeat(product, number=1, repeat=20))
 
 
 if __name__ == "__main__":
