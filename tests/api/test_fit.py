@@ -11,7 +11,7 @@ from torchvision.datasets import ImageFolder
 
 import labelsift
 from labelsift import LabelsiftError
-from labelsift.config.loading import as_json, differences, load_settings
+from labelsift.config.loading import EDITION, FORMER, as_json, differences, load_settings
 from labelsift.runs.decisions import Decision, Decisions
 from labelsift.runs.folder import RunFolder
 
@@ -193,10 +193,50 @@ def test_decisions_that_no_longer_apply_are_kept_and_named(shared_colours, run, 
     assert len(decisions.current()) == 2
 
 
-def test_a_preset_that_was_corrected_is_no_difference_to_a_run_of_format_1():
-    settings = load_settings("iterative-cifar10")
+@pytest.mark.parametrize(("name", "values"), FORMER[1].items())
+def test_a_changed_default_is_no_difference_to_a_run_of_an_earlier_edition(name, values):
+    settings, (table, key) = load_settings("iterative-cifar10"), name.split(".")
     stored = as_json(settings)
-    stored["iterative"]["pull_weight"] = 0.1
-    assert differences(stored, settings) == ["iterative.pull_weight was 0.1 and is now 1.0"]
-    del stored["names"]  # format 1 has no such setting
-    assert differences(stored, settings) == []
+    stored[table][key] = values[0]
+    assert differences(stored, EDITION, settings) == [
+        f"{name} was {values[0]} and is now {values[1]}"
+    ]
+    assert differences(stored, 1, settings) == []
+
+
+def test_unfinished_training_of_an_earlier_edition_starts_again(
+    shared_colours, tmp_path, monkeypatch, capsys
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    options = {"backbone": "pixels", "method": "a2nl", "epochs": 2}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("labelsift.api.fitting.write_run", interrupt)
+        labelsift.fit(shared_colours, tmp_path / "run", **options)
+    (file,) = (tmp_path / "run/.labelsift-work").rglob("*.json")
+    state = json.loads(file.read_bytes())
+    del state["edition"]
+    state["settings"]["training"]["trainable_blocks"] = 2
+    file.write_text(json.dumps(state))
+    labelsift.fit(shared_colours, tmp_path / "run", **options)
+    said = capsys.readouterr().err
+    assert "Training starts again" in said
+    assert "Resuming" not in said
+
+
+def test_a_frozen_baseline_is_judged_on_the_features_that_have_memorised_nothing(
+    run, shared_colours
+):
+    plain = fit(shared_colours, run.path.with_name("plain"), method="cross-entropy", epochs=2)
+    np.testing.assert_allclose(plain.samples["p_clean"], run.samples["p_clean"], atol=1e-4)
+    assert list(plain.predict(shared_colours / "red/0.png")["prediction"]) == ["red"]
+
+
+@pytest.mark.parametrize("rival", [True, False])
+def test_a_trained_network_has_a_rival_on_the_test_set(rival, shared_colours, tmp_path):
+    config = {"mode": "scratch", "backbone": "conv6-narrow", "training": {"rival": rival}}
+    options = {"config": config, "image_size": 8, "epochs": 3, "test": shared_colours}
+    run = labelsift.fit(shared_colours, tmp_path / "run", **options)
+    right = pytest.approx(1 - len(FLIPPED) / COUNT)
+    assert run.figures["label"]["comparison"]["plain_accuracy"] == (right if rival else None)

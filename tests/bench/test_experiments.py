@@ -54,6 +54,10 @@ def test_runs_at_smoke_scale(name, bench, data, table_data, outsiders, out):
         assert figures["last"][~undefined].between(0, 100).all()
     if name == "a2nl-table2":
         assert r"| Attribute colour | Attribute \<dark\|\$\> | ALL |" in page
+        majority = figures[figures.row == "Majority class"].set_index("heading")["last"]
+        assert majority["Balanced accuracy <dark|$>"] == 50
+    if name == "wang-table2":
+        assert "contrastive loss: Iterative." in page
 
 
 @pytest.mark.parametrize("name", NAMES)

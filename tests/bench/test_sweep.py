@@ -160,8 +160,9 @@ def test_report_only_trains_nothing_and_a_new_method_gets_a_row(bench, tiny, dat
 def test_a_probe_uses_the_network_already_trained(bench, data, outsiders, out, trained):
     options = {"data": data, "outsiders": outsiders, "out": out, "method": "cross-entropy"}
     bench("wang-table2", column="CIFAR-100", **options)
+    assert len(trained) == 2  # on all images, and on the clean ones alone
     bench("wang-table7", column="CIFAR-100 outsiders", **options)
-    assert len(trained) == 1
+    assert len(trained) == 2
     assert pd.read_csv(out / "wang-table7-smoke.csv")["last"].item() > 60
 
 

@@ -46,6 +46,16 @@ def test_a_network_learns_from_pixels_and_can_be_rebuilt(backbone, tmp_path):
     np.testing.assert_equal(rebuilt(pixels)[1][0].argmax(1).numpy(), labels.given)
 
 
+def test_fc7_has_no_relu_but_in_the_networks_of_earlier_releases():
+    network = build_network(Settings(mode="scratch", backbone="conv6-narrow"), [2])
+    earlier = rebuild_network({k: v for k, v in network.architecture.items() if k != "linear_fc7"})
+    earlier.load_state_dict(network.state_dict())
+    pixels = 255 * torch.rand(4, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    assert network.body(pixels).min() < 0
+    torch.testing.assert_close(earlier.body(pixels), network.body(pixels).relu())
+    assert network.below_fc7()(pixels).shape == (4, 64 * 4 * 4)
+
+
 def test_fine_tuning_changes_only_the_last_blocks(tmp_path):
     *images, labels = pictures(tmp_path, count=8)
     options = {

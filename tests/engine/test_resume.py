@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save
 from toy_training import blobs, fit, pictures
 
 from labelsift.engine import loop
@@ -89,20 +87,3 @@ def test_a_damaged_or_foreign_checkpoint_is_refused_with_the_cure(tmp_path):
     checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
     with pytest.raises(LabelsiftError, match="--overwrite"):
         fit(data.x, data.labels, checkpoint, method="cross-entropy")
-
-
-def test_a_checkpoint_of_run_format_1_resumes(tmp_path):
-    data, checkpoint = blobs(), tmp_path / "state"
-    first = fit(data.x, data.labels, checkpoint, method="auto")
-    with safe_open(checkpoint, "pt") as file:
-        notes = file.metadata()
-    stored = tensors = load_file(checkpoint)
-    for now, then in [
-        (".probabilities", ".chances"),
-        (".candidates", ".looks"),
-        (".candidate_probabilities", ".look_chances"),
-    ]:
-        tensors = {key.replace(now, then): value.clone() for key, value in tensors.items()}
-    assert len(tensors.keys() - stored.keys()) == 3
-    checkpoint.write_bytes(save(tensors, notes))
-    assert_same(first, fit(data.x, data.labels, checkpoint, method="auto"))

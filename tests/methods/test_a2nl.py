@@ -62,7 +62,7 @@ def test_an_annealed_unit_learns_pair_flips(tmp_path):
     data = blobs(2000, 0, 0)
     given = (data.true + (np.random.default_rng(1).random(2000) < 0.3)) % CLASSES
     labels = Labels.plain(given, CLASSES)
-    options = {"method": "a2nl", "epochs": 20, "a2nl": {"unit_decay_end": 0.01}}
+    options = {"method": "a2nl", "epochs": 20}
     (units,) = fit(data.x, labels, tmp_path / "state", **options)[1].noise_units
     classes = np.arange(CLASSES)
     assert units[1, classes, (classes + 1) % CLASSES].min() > 0.45  # a uniform unit has 0.25

@@ -6,6 +6,7 @@ from toy_training import CLASSES, blobs, task
 from labelsift.audit.records import Labels
 from labelsift.engine.method import Snapshot
 from labelsift.methods.auto import Auto
+from labelsift.methods.auto_finetune import AutoFinetune
 
 
 def audited(method, features):
@@ -32,16 +33,9 @@ def test_a_withheld_label_can_be_cleared_by_better_features():
     assert audited(method, data.x)[0] > 0.5
 
 
-@pytest.mark.parametrize(
-    ("mode", "targets"),
-    [
-        ("finetune", [[1, 0, 0, 0], [0, 0, 0.9, 0.1], [0, 0, 0.9, 0.1]]),
-        ("scratch", [[0.4, 0.6, 0, 0], [0, 0, 0.81, 0.01], [0.7, 0.3, 0, 0]]),
-    ],
-)
-def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row(mode, targets):
+def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row():
     labels = Labels.plain(np.zeros(4, np.int64), CLASSES)
-    method = Auto(task(labels, mode=mode, auto={"contrastive_weight": 0, "push_weight": 0.5}))
+    method = Auto(task(labels, mode="scratch", auto={"contrastive_weight": 0, "push_weight": 0.5}))
     method.audits += 1
     method.probabilities.copy_(torch.eye(3)[[0, 1, 1, 2]])
     method.candidates[:], method.candidate_probabilities[:] = (
@@ -53,7 +47,28 @@ def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row(mode, t
     loss = method.loss(
         torch.ones(4, 2), probabilities.log().repeat(4, 1), method.labels, torch.arange(4)
     )
-    targets = [*targets, [0.5 / 4] * 4]
+    targets = [[0.4, 0.6, 0, 0], [0, 0, 0.81, 0.01], [0.7, 0.3, 0, 0], [0.5 / 4] * 4]
+    assert float(loss) == pytest.approx(-(targets @ np.log(probabilities.numpy())).mean(), abs=1e-5)
+
+
+def test_weak_features_still_lead_to_doubt():
+    data = blobs(2000, flipped=0.4, outsiders=0)
+    weak = data.x + np.random.default_rng(1).normal(0, 7, data.x.shape).astype(np.float32)
+    flagged = audited(Auto(task(data.labels, mode="scratch")), weak).numpy() < 0.5
+    assert flagged[data.noisy].mean() > 0.5 > flagged[~data.noisy].mean()
+
+
+def test_fine_tuning_learns_the_squared_posterior_and_trusted_classes():
+    trusted = np.array([-1, -1, -1, 2, -1])
+    labels = Labels(np.array([0, 0, 0, 0, -1]), CLASSES, trusted, np.arange(5))
+    method = AutoFinetune(task(labels, mode="finetune", auto={"push_weight": 0.5}))
+    verdicts = [[1, 0, 0], [0.2, 0.8, 0], [0, 0, 1], [0, 1, 0], [0.5, 0, 0.5]]
+    method.probabilities.copy_(torch.tensor(verdicts))
+    method.candidates[:] = torch.arange(4)
+    method.candidate_probabilities[:] = torch.tensor([0.2, 0, 0.6, 0.2])
+    probabilities = torch.tensor([0.4, 0.3, 0.2, 0.1])
+    loss = method.loss(None, probabilities.log().repeat(5, 1), method.labels, torch.arange(5))
+    targets = [[1, 0, 0, 0], [1 / 11, 0, 9 / 11, 1 / 11], [0.5 / 4] * 4, [0, 0, 1, 0], [0] * 4]
     assert float(loss) == pytest.approx(-(targets @ np.log(probabilities.numpy())).mean(), abs=1e-5)
 
 

@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from toy_training import accuracy, blobs, fit, task
 
 from labelsift.audit.records import Labels
+from labelsift.config import Settings
 from labelsift.engine.learner import Learner
 from labelsift.engine.method import Snapshot
 from labelsift.errors import LabelsiftError
@@ -311,3 +312,10 @@ def test_the_teacher_learns_from_trusted_rows_alone_and_then_stays_fixed(tmp_pat
     fit(data.x, data.labels, tmp_path / "state", observe, method="distillation")
     assert torch.equal(taught[0], taught[-1])
     assert (taught[0].argmax(1).numpy() == data.true).mean() > 0.95
+
+
+@pytest.mark.parametrize("rows", [[[1.0, 0.0]] * 2, [[0.5] * 4] * 4, [[0.25] * 4] * 3])
+def test_a_given_noise_matrix_must_fit_the_classes(rows):
+    settings = Settings(method="forward", baselines={"transitions": rows})
+    with pytest.raises(LabelsiftError, match="needs 4 rows"):
+        METHODS["forward"].check(settings, blobs().labels)

@@ -19,12 +19,18 @@ ROWS_PER_BLOCK = 2048
 class Classifier(nn.Module):
     """For each attribute, the probabilities of the classes and of belonging to none.
 
-    Frozen `auto` has the audit's heads alone. With a network, its own heads name the class and
-    the audit's, on its features, say what is out of set.
+    Frozen `auto` has the audit's heads alone. With a network, they read its features and say what
+    is out of set. They also name the class if `by_audit`; else the network's own heads do.
     """
 
-    def __init__(self, network: Network | None, heads: Sequence[KernelHead | Format1Head]) -> None:
+    def __init__(
+        self,
+        network: Network | None,
+        heads: Sequence[KernelHead | Format1Head],
+        by_audit: bool = False,
+    ) -> None:
         super().__init__()
+        self.by_audit = by_audit
         self.network, self.heads = network, nn.ModuleList(heads)
         self.shapes = [head.shape for head in heads]
         self.eval()
@@ -38,7 +44,7 @@ class Classifier(nn.Module):
 
     def from_features(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Classify the `features` of the frozen backbone, or of a network on pixels."""
-        if self.network is None:
+        if self.network is None or self.by_audit:
             return [head(features) for head in self.heads]
         if not self.on_pixels:
             features = self.network.body(features)
@@ -71,11 +77,13 @@ class Classifier(nn.Module):
             if self.network and not self.on_pixels:
                 seen = self.network.body(seen)
             logits, cues = head.logits_and_cues(seen)
-            logits = self.network.heads[place](seen) if self.network else logits
+            if self.network and not self.by_audit:
+                logits = self.network.heads[place](seen)
             yield rows, logits.cpu().numpy(), cues.cpu().numpy()
 
     def describe(self) -> dict[str, Any]:
-        return {"network": self.network and self.network.architecture, "heads": self.shapes}
+        network = self.network and self.network.architecture
+        return {"network": network, "heads": self.shapes, "by_audit": self.by_audit}
 
     def to_bytes(self) -> bytes:
         state = {name: t.cpu().contiguous().clone() for name, t in self.state_dict().items()}
@@ -86,7 +94,8 @@ class Classifier(nn.Module):
         """Return the classifier that `describe` describes, before its weights are loaded."""
         network = described["network"] and rebuild_network(described["network"])
         head = KernelHead if "n_references" in described["heads"][0] else Format1Head
-        return cls(network, [head(**shape) for shape in described["heads"]])
+        heads = [head(**shape) for shape in described["heads"]]
+        return cls(network, heads, described.get("by_audit", False))
 
     def load(self, weights: bytes) -> None:
         try:

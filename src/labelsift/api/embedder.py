@@ -17,7 +17,14 @@ from labelsift.models.backbones import BackboneSpec, resolve
 from labelsift.models.cache import Cache
 from labelsift.models.embedding import Embedded, embed
 from labelsift.models.network import Network, preprocessing_for
-from labelsift.models.passes import Pass, backbone_pass, choose_precision, feature_cache, torch_pass
+from labelsift.models.passes import (
+    Pass,
+    backbone_pass,
+    choose_precision,
+    feature_cache,
+    matching_precision,
+    torch_pass,
+)
 from labelsift.models.preprocessing import Preprocessing
 
 SAMPLED = 64
@@ -57,8 +64,9 @@ class Embedder:
     @classmethod
     def trained(cls, network: Network, device: torch.device) -> "Embedder":
         assert network.preprocessing
-        size = network.preprocessing.size
-        run = cache(partial(torch_pass, network.body, size, device, "float32"))
+        size, wanted = network.preprocessing.size, network.architecture.get("precision", "float32")
+        precision = matching_precision("bfloat16" if wanted == "auto" else wanted, device)
+        run = cache(partial(torch_pass, network.body, size, device, precision))
         return cls(network.preprocessing, run, None)
 
     @classmethod

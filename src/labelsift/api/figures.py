@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from labelsift import metrics
 from labelsift.api.classifier import Classifier
+from labelsift.api.embedder import Embedder
 from labelsift.api.features import Features
 from labelsift.api.learning import AttributeResult, Fitted
 from labelsift.audit.records import NO_LABEL, VERDICTS
@@ -84,13 +86,18 @@ def attribute_figures(
     )
 
 
-def plain_test_accuracy(result: AttributeResult, features: Features) -> float | None:
+def plain_test_accuracy(
+    result: AttributeResult, features: Features, device: torch.device
+) -> float | None:
     test = features.splits.test
     if not (result.plain and test and features.test):
         return None
     texts = pd.Index(test.labels[result.attribute.name])
     truth = pd.Index(result.attribute.classes).get_indexer(texts)
-    ((best, _, _),) = Classifier(None, [result.plain.head]).likeliest(features.test.features)
+    seen = features.test
+    if result.rival:
+        seen = Embedder.trained(result.rival, device).alone(test.store, test.paths, "for the rival")
+    ((best, _, _),) = Classifier(None, [result.plain.head]).likeliest(seen.features)
     return metrics.share((best[:, 0] == truth)[truth != NO_LABEL])
 
 

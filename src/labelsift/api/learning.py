@@ -16,7 +16,7 @@ from labelsift.audit.records import NO_LABEL, Verdicts
 from labelsift.config import Settings
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.loop import NetworkInputs
-from labelsift.models.network import build_network
+from labelsift.models.network import Network, build_network
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class AttributeResult:
     plain: Audit | None  # the rival that believes every label, where the comparison is fair
     history: list[dict[str, Any]]  # a row for each epoch
     noise_units: np.ndarray | None = None
+    rival: Network | None = None  # whose features `plain` reads, if not the frozen backbone's
 
 
 @dataclass(frozen=True)
@@ -50,34 +51,47 @@ def train_network(
     inputs: NetworkInputs = frozen
     if network.preprocessing:
         inputs = TrainingImages(images.store, images.paths, network.preprocessing)
-    return methods.train(network, inputs, labels, settings, device, checkpoint)
+    # A network's accuracy on given labels is not held out, so a rival needs a test set.
+    rivals = bool(network.preprocessing and features.splits.test and settings.training.rival)
+    return methods.train(network, inputs, labels, settings, device, checkpoint, with_rivals=rivals)
 
 
 def judge(features: Features, trained: methods.Trained | None, settings: Settings) -> Fitted:
     """Audit each attribute, on the features of the `trained` network if there is one."""
-    seen = trained.features if trained else features.train.features
-    # A network's accuracy on given labels is not held out, so its rival needs a test set.
-    has_rival = settings.mode == "frozen" and bool(not trained or features.splits.test)
-    options, results = (settings.balance, settings.seed), []
-    for place, attribute in enumerate(features.splits.attributes):
-        labels = attribute.labels
-        names = features.names[place] if features.names else None
-        found = audit(seen, labels, *options, names=names)
-        plain = plain_training(features.train.features, labels, *options) if has_rival else None
-        if trained is None:
-            results.append(AttributeResult(attribute, found, found.verdicts, plain, found.history))
-            continue
-        own = trained.verdicts[place]
-        if not own and settings.mode == "frozen":  # the backbone has memorised no label
-            before = audit(features.train.features, labels, *options, names=names)
-            found = replace(before, head=found.head)
-        verdicts = found.verdicts
-        if own:
-            free = labels.trusted == NO_LABEL
-            verdicts = own.with_junk(found.junk * free).with_defaults(~found.judged, labels)
-            found = replace(found, unanswered=verdicts.where(free, found.unanswered))
-        history = [row for row in trained.history if row["attribute"] == place]
-        units = trained.noise_units[place]
-        results.append(AttributeResult(attribute, found, verdicts, plain, history, units))
+    places = range(len(features.splits.attributes))
+    results = [_result(place, features, trained, settings) for place in places]
     heads = [result.audit.head for result in results]
-    return Fitted(Classifier(trained.network if trained else None, heads), seen, results)
+    if trained is None:
+        return Fitted(Classifier(None, heads), features.train.features, results)
+    classifier = Classifier(trained.network, heads, methods.predicts_by_audit(settings))
+    return Fitted(classifier, trained.features, results)
+
+
+def _result(
+    place: int, features: Features, trained: methods.Trained | None, settings: Settings
+) -> AttributeResult:
+    attribute, frozen = features.splits.attributes[place], features.train.features
+    labels, names = attribute.labels, features.names[place] if features.names else None
+    options = labels, settings.balance, settings.seed
+    found = audit(trained.features if trained else frozen, *options, names=names)
+    if trained is None:
+        plain = plain_training(frozen, *options)
+        return AttributeResult(attribute, found, found.verdicts, plain, found.history)
+
+    if own := trained.verdicts[place]:
+        free = labels.trusted == NO_LABEL
+        verdicts = own.with_junk(found.junk * free).with_defaults(~found.judged, labels)
+        found = replace(found, unanswered=verdicts.where(free, found.unanswered))
+    else:
+        if settings.mode == "frozen":
+            # The backbone has memorised no label, and judges better. New images pass the neck.
+            found = replace(audit(frozen, *options, names=names), head=found.head)
+        verdicts = found.verdicts
+    history = [row for row in trained.history if row["attribute"] == place]
+    result = AttributeResult(attribute, found, verdicts, None, history, trained.noise_units[place])
+    if trained.rivals:
+        rival = trained.rivals[place]
+        return replace(result, plain=plain_training(rival.features, *options), rival=rival.network)
+    if settings.mode == "frozen" and features.splits.test:
+        return replace(result, plain=plain_training(frozen, *options))
+    return result

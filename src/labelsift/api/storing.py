@@ -13,7 +13,7 @@ from labelsift.api.embedder import Embedder
 from labelsift.api.features import Features
 from labelsift.api.learning import Fitted
 from labelsift.api.new_images import new_samples
-from labelsift.config.loading import as_json
+from labelsift.config.loading import EDITION, as_json
 from labelsift.progress import say
 from labelsift.runs.record import FORMAT_VERSION, Record
 from labelsift.runs.results import TEST_COLUMNS, Results
@@ -47,7 +47,7 @@ def write_run(features: Features, fitted: Fitted, writer: RunWriter, device: tor
     held_out = figures.held_out_predictions(fitted, test_samples)
     by_attribute = {
         own.attribute.name: figures.attribute_figures(
-            own, samples, test_samples, held_out, figures.plain_test_accuracy(own, features)
+            own, samples, test_samples, held_out, figures.plain_test_accuracy(own, features, device)
         )
         for own in fitted.results
     }
@@ -55,6 +55,7 @@ def write_run(features: Features, fitted: Fitted, writer: RunWriter, device: tor
     record = Record(
         format_version=FORMAT_VERSION,
         settings=as_json(writer.settings),
+        edition=EDITION,
         classes=classes,
         figures=by_attribute,
         fingerprint=features.fingerprint,

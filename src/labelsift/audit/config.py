@@ -136,6 +136,14 @@ class Config:
 DEFAULTS = Config()
 NEVER = Normal(-60, 0)  # log-odds
 IGNORED = Normal(30, 0)  # a log-temperature at which the scores have no say
+# For choosing the labels that a network learns from scratch. On weak features, flat probabilities
+# explain the labels as well as noise does, and an audit that could choose would doubt nothing.
+FOR_WEAK_FEATURES = Config(
+    recursive=False,  # the network is the second fit
+    log_temperature=Normal(0.25, 0),
+    scattered_bias=Normal(-3, 0),
+    unusual_is_junk=0,  # withholding such labels would lose a real minority
+)
 # Plain training: no label is wrong, and no image is an outsider.
 NOISE_FREE = Config(
     recursive=False,

@@ -29,6 +29,9 @@ class Cell:
     @cached_property
     def settings(self) -> Settings:
         settings = load_settings(self.spec.settings, seed=self.task.seed)
+        if self.spec.true_matrix:
+            matrix = tuple(map(tuple, self.task.transitions()))
+            settings = replace(settings, baselines=replace(settings.baselines, transitions=matrix))
         return self._shortened(settings) if self.spec.stop_after_units else settings
 
     @cached_property
@@ -42,6 +45,7 @@ class Cell:
             "trusted": self.spec.trusted,
             "settings": _relevant(settings),
             "plan": plan,
+            "majority": self.spec.majority,
             "keep_features": self.spec.keep_features,
         }
         if settings.mode != "scratch":

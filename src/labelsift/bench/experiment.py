@@ -14,7 +14,16 @@ from labelsift.errors import LabelsiftError
 BUILT_IN = Path(__file__).with_name("experiments")
 
 Schema = TypeVar("Schema", bound=BaseModel)
-Measure = Literal["accuracy", "error", "attribute-error", "top-5", "precision", "recall", "probe"]
+Measure = Literal[
+    "accuracy",
+    "error",
+    "attribute-error",
+    "balanced-accuracy",
+    "top-5",
+    "precision",
+    "recall",
+    "probe",
+]
 Plot = Literal["bars", "lines", "examples", "detection", "flagged", "features", "units"]
 
 
@@ -34,6 +43,9 @@ class Spec(Strict):
     test_images: Count | None = None
     held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     trusted: Annotated[float, Field(ge=0, le=1)] = 0.0
+    clean_only: bool = False  # a bound: the noisy images are left out, by the answer key
+    true_matrix: bool = False  # the method is told the rates of the planted flips
+    majority: bool = False  # nothing is trained; the commonest label is every answer
     stop_after_units: bool = False
     keep_features: bool = False
     measure: Measure = "accuracy"

@@ -12,7 +12,15 @@ from labelsift.bench.task import NoisyTask
 from labelsift.config.loading import load_settings
 from labelsift.errors import LabelsiftError
 
-TASK_KEYS = {"noise", "outsiders", "classes", "train_images", "test_images", "held_out"}
+TASK_KEYS = {
+    "noise",
+    "outsiders",
+    "classes",
+    "train_images",
+    "test_images",
+    "held_out",
+    "clean_only",
+}
 TRUSTED_SHARES = {"joint-cnns": 0.25, "distillation": 0.25}  # in a row added by --method
 
 
@@ -61,8 +69,11 @@ class Grid:
         if key not in self._tasks:
             self._tasks[key] = NoisyTask(self.sources, spec, seed)
         sizes = spec.train_images, spec.test_images, None
-        probe = self.sources.train_and_test(spec.probe, *sizes) if spec.probe else None
-        return Cell(spec, self._tasks[key], probe)
+        task = self._tasks[key]
+        if not spec.probe:
+            return Cell(spec, task)
+        train, test = self.sources.train_and_test(spec.probe, *sizes)
+        return Cell(spec, task, (train, task.unseen(test)))
 
 
 def with_methods(experiment: Experiment, scale: str, methods: Collection[str]) -> Experiment:

@@ -2,16 +2,14 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from labelsift.api.embedder import Embedder
 from labelsift.bench.task import Part
 from labelsift.config import Settings
-from labelsift.engine.images import TrainingImages
 from labelsift.engine.loop import NetworkInputs
 from labelsift.engine.plan import Plan
 from labelsift.errors import LabelsiftError
-from labelsift.models.network import Network
 
 
 def frozen_features(
@@ -28,12 +26,12 @@ def frozen_features(
 
 @torch.no_grad()
 def learned_features(
-    network: Network, inputs: NetworkInputs, plan: Plan, device: torch.device
+    body: nn.Module, inputs: NetworkInputs, plan: Plan, device: torch.device
 ) -> Tensor:
-    network.eval()
-    if isinstance(inputs, TrainingImages):
+    body.eval()
+    if not isinstance(inputs, np.ndarray):
         batches = inputs.batches(torch.arange(len(inputs)).split(plan.batch_size), device)
     else:
         batches = (batch.to(device) for batch in torch.from_numpy(inputs).split(plan.batch_size))
     with torch.autocast(device.type, plan.dtype, enabled=plan.dtype != torch.float32):
-        return torch.cat([network.body(batch).float() for batch in batches])
+        return torch.cat([body(batch).float() for batch in batches])

@@ -59,6 +59,11 @@ def _panels(figure: Figure, rows: int, columns: int, width: float, height: float
 
 
 def _comparison(figure: Figure, grid: Grid, frame: pd.DataFrame, bars: bool) -> None:
+    # Balanced accuracy does not belong on an axis of errors.
+    entries = [
+        e for e in grid.entries if e.cell.spec.measure != "balanced-accuracy"
+    ] or grid.entries
+    frame = frame[frame.column.isin({entry.column for entry in entries})]
     if frame.empty:
         return
     axes = _panels(figure, 1, 1, 7.5, 3.4)[0, 0]
@@ -75,7 +80,7 @@ def _comparison(figure: Figure, grid: Grid, frame: pd.DataFrame, bars: bool) -> 
         else:
             axes.errorbar(places, mean, marker="o", markersize=3, **style)
     axes.set_xticks(places, headings)
-    errors = all("error" in entry.cell.spec.measure for entry in grid.entries)
+    errors = all("error" in entry.cell.spec.measure for entry in entries)
     axes.set_ylabel(f"{'error' if errors else 'accuracy'} at the last epoch, %")
     figure.legend(loc="outside right center", frameon=False)
 

@@ -11,6 +11,7 @@ from labelsift.bench.folder import SweepFolder
 from labelsift.bench.grid import Grid
 from labelsift.bench.plots import draw
 from labelsift.bench.results import Finished, figures, finished
+from labelsift.config.training import WANG_METHOD
 from labelsift.data.spreadsheet import csv_bytes
 from labelsift.files import write_atomically
 
@@ -18,6 +19,10 @@ SECTIONS = {"last": "Last epoch", "picked": "Epoch picked on held-out given labe
 LEGEND = (
     "Each figure is a mean over seeds, with ± one standard deviation where several have run. "
     "The paper's figure, at the paper's scale, follows in brackets. A dash stands for no figure."
+)
+TUNED = (
+    "These rows are a tuned variant of Wang et al.'s method, with a later first detection, an "
+    "estimated share of flags and other weights in the contrastive loss: {}."
 )
 
 
@@ -29,7 +34,7 @@ def write_report(grid: Grid, folder: SweepFolder) -> Path:
         blocks = [f"# {_text(experiment.title)}", _text(experiment.note), _facts(grid, cells)]
         if grid.rows:
             write_atomically(folder.path / f"{stem}.csv", csv_bytes(frame.drop(columns="column")))
-            blocks.append(LEGEND)
+            blocks += [LEGEND, _tuned_rows(grid)]
             for epoch, title in SECTIONS.items():
                 if epoch == "last" or frame[epoch].notna().any():
                     blocks += [f"## {title}", _table(grid, frame, epoch)]
@@ -70,6 +75,18 @@ def _facts(grid: Grid, cells: Finished) -> str:
         for name, values in facts.items()
         if values
     )
+
+
+def _tuned_rows(grid: Grid) -> str:
+    """Say which rows of Wang et al.'s method depart from the paper's settings."""
+    tuned = {
+        entry.row: None
+        for entry in grid.entries
+        if (own := entry.cell.settings).method == "iterative"
+        and (own.iterative.warm_up, own.iterative.flag)
+        != (WANG_METHOD["warm_up"], WANG_METHOD["flag"])
+    }
+    return TUNED.format(_text("; ".join(tuned))) if tuned else ""
 
 
 def _table(grid: Grid, frame: pd.DataFrame, epoch: str) -> str:

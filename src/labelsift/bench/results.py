@@ -47,6 +47,10 @@ def _measured(entry: Entry, scores: CellRecord) -> Iterator[tuple[str, float | N
         accuracies = scores.get("attributes", [None] * len(attributes))
         for name, accuracy in zip(attributes, accuracies, strict=True):
             yield f"{entry.column} {name}", _error(accuracy)
+    elif measure == "balanced-accuracy":
+        accuracies = scores.get("balanced", [None] * len(attributes))
+        for name, accuracy in zip(attributes, accuracies, strict=True):
+            yield f"{entry.column} {name}", accuracy
     elif measure == "error":
         yield entry.column, _error(scores.get("accuracy"))
     else:

@@ -26,7 +26,7 @@ from labelsift.engine.images import TrainingImages
 from labelsift.engine.loop import NetworkInputs
 from labelsift.engine.plan import make_plan
 from labelsift.files import write_atomically
-from labelsift.methods import train
+from labelsift.methods import predicts_by_audit, train
 from labelsift.models.network import Network, build_network
 from labelsift.models.passes import choose_precision
 
@@ -55,6 +55,8 @@ class Runner:
 
     def _train(self, cell: Cell) -> CellRecord:
         settings, labels = cell.settings, cell.task.labels(cell.spec.trusted)
+        if cell.spec.majority:
+            return _majority(cell)
         if settings.mode != "frozen":
             network = self._network(cell)
             parts, inputs = self._load(cell, network)
@@ -70,6 +72,10 @@ class Runner:
         if settings.mode != "frozen":
             weights = {name: t.cpu().contiguous() for name, t in network.body.state_dict().items()}
             write_atomically(self._folder.network(cell.key), save(weights))
+        if predicts_by_audit(settings):
+            plan = make_plan(settings, len(inputs[0]), self._device)
+            seen = (learned_features(network.body, own, plan, self._device) for own in inputs)
+            return self._audit(cell, parts, [own.cpu().numpy() for own in seen])
         last = {"epoch": cell.identity["plan"]["epochs"], **watcher.score(network, network.heads)}
         results = _results(cell, last, watcher.seen["curve"], trained.verdicts[0]) | watcher.seen
         units = trained.noise_units[0]
@@ -78,7 +84,7 @@ class Runner:
         return results
 
     def _audit(self, cell: Cell, parts: list[Part], features: list[np.ndarray]) -> CellRecord:
-        """Run frozen `auto`, which trains no network and so has no epochs to pick from."""
+        """Score the classifier of an audit, which has no epochs to pick from."""
         settings, labels = cell.settings, cell.task.labels(cell.spec.trusted)
         audits = [audit(features[0], own, settings.balance, settings.seed) for own in labels]
         with torch.no_grad():
@@ -100,7 +106,7 @@ class Runner:
         plan = make_plan(cell.settings, len(cell.task.rows), self._device)
         parts = [clean_part(s.images, classes_of(samples[0].images)) for s in samples]
         known, unknown = (
-            learned_features(network, images, plan, self._device).cpu().numpy()
+            learned_features(network.below_fc7(), images, plan, self._device).cpu().numpy()
             for images in _pixels(parts, network)
         )
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
@@ -145,6 +151,17 @@ class Runner:
             return f"{torch.cuda.get_device_name(device)}, {precision}"
         kind = f"{platform.machine()} {device.type} ({torch.backends.cpu.get_cpu_capability()})"
         return f"{kind}, threads: {torch.get_num_threads()}, {precision}"
+
+
+def _majority(cell: Cell) -> CellRecord:
+    train, *parts = cell.task.parts(side=1)
+    counts = [
+        torch.as_tensor(np.bincount(labels[labels >= 0], minlength=len(names))).float()
+        for labels, names in zip(train.labels.T, cell.task.classes.values(), strict=True)
+    ]
+    held_out, test = ([own.expand(len(part.paths), -1) for own in counts] for part in parts)
+    last = scores.on_held_out(held_out, parts[0]) | scores.on_test(test, parts[1])
+    return _results(cell, last, [], None)
 
 
 def _pixels(parts: list[Part], network: Network) -> list[TrainingImages]:

@@ -34,7 +34,13 @@ def on_test(test: list[Tensor], part: Part) -> Percentages:
         "accuracy": percent(np.all(right[whole], axis=1)),
         "top-5": percent(np.all(hits(test, true, 5)[whole], axis=1)),
         "attributes": [percent(r[known]) for r, known in zip(right.T, labelled.T, strict=True)],
+        "balanced": list(map(_balanced, right.T, true.T)),
     }
+
+
+def _balanced(right: np.ndarray, true: np.ndarray) -> float | None:
+    """Return the mean over the classes of the share that is right."""
+    return percent(np.array([right[true == own].mean() for own in np.unique(true[true >= 0])]))
 
 
 def detection(flagged: np.ndarray, noisy: np.ndarray) -> Percentages:

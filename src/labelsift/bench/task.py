@@ -10,7 +10,7 @@ from labelsift import noise
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.bench.experiment import Spec
 from labelsift.bench.published import as_file
-from labelsift.bench.samples import Sample, group_numbers, split
+from labelsift.bench.samples import Sample, digest_of, group_numbers, split, take
 from labelsift.bench.sources import Sources
 from labelsift.data import Dataset, ImageStore, encode
 from labelsift.data.decode import decode
@@ -41,12 +41,15 @@ class NoisyTask:
         pool_size = len(self.pool.images) if self.pool else 0
         self.noise = noise.plant(self.true, rates, pool_size=pool_size, seed=seed)
         self.rows, self.held_out_rows = split(train.images, spec.held_out, seed)
+        if spec.clean_only:
+            self.rows = self.rows[(self.noise.kinds[self.rows] == "clean").all(1)]
         self.identity: dict[str, Any] = {
             "train": train.digest,
             "test": test.digest,
             "outsiders": self.pool and self.pool.digest,
             "noise": rates,
             "held_out": spec.held_out,
+            "clean_only": spec.clean_only,
             "seed": seed,
         }
 
@@ -56,6 +59,21 @@ class NoisyTask:
                 'The experiment plants outsiders and names no set. Add outsiders = "cifar100".'
             )
         return sources.outsiders(spec.outsiders, next(iter(self.classes.values())), len(self.true))
+
+    def unseen(self, sample: Sample) -> Sample:
+        """Return `sample` without the images that were planted as outsiders."""
+        if not self.pool or self.pool.images.store is not sample.images.store:
+            return sample
+        planted = {self.pool.images.paths[row] for row in self.noise.outsiders if row >= 0}
+        rows = np.flatnonzero([path not in planted for path in sample.images.paths])
+        return Sample(take(sample.images, rows), digest_of([sample.digest, rows.tolist()]))
+
+    def transitions(self) -> list[list[float]]:
+        """Return P(given label | true class) of the first attribute, from the planted rates."""
+        rates, same = self.identity["noise"], np.eye(len(next(iter(self.classes.values()))))
+        even, pair = (np.ravel(rates.get(kind, 0))[0] for kind in ("symmetric", "pair"))
+        others = even * (1 - same) / (len(same) - 1) + pair * np.roll(same, 1, axis=1)
+        return ((1 - even - pair) * same + others).tolist()
 
     @property
     def noisy(self) -> np.ndarray:

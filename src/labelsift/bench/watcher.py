@@ -1,4 +1,4 @@
-"""Percentages a network after each epoch. Nothing that it sees goes back into training."""
+"""Scores a network after each epoch. Nothing that it sees goes back into training."""
 
 import json
 from collections.abc import Iterable
@@ -68,7 +68,7 @@ class Watcher:
         """Score the held-out images, and the test images too if that score is above `to_beat`."""
 
         def outputs(inputs: NetworkInputs) -> list[torch.Tensor]:
-            features = learned_features(network, inputs, self._plan, self._device)
+            features = learned_features(network.body, inputs, self._plan, self._device)
             return [head(features) for head in heads]
 
         found = scores.on_held_out(outputs(self._inputs[1]), self._parts[1])

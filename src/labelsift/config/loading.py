@@ -14,8 +14,16 @@ from labelsift.config.training import PRESETS
 from labelsift.errors import LabelsiftError
 
 SCRATCH_BACKBONE = "conv6"
-# What presets set in runs of format 1, and now. The command that made such a run still runs on it.
-FORMER = {"iterative.pull_weight": (0.1, 1.0)}
+# The edition goes up when a default changes, or when training changes so that it cannot go on from
+# an earlier checkpoint. FORMER has each edition's defaults, presets' included, as (then, now).
+EDITION = 2
+FORMER = {
+    1: {
+        "iterative.pull_weight": (0.1, 1.0),
+        "training.trainable_blocks": (2, 4),
+        "a2nl.unit_decay_end": (1.0, 0.01),
+    }
+}
 
 Tree = dict[str, Any]
 
@@ -58,11 +66,12 @@ def as_json(settings: Settings) -> Tree:
     return TypeAdapter(Settings).dump_python(settings, mode="json")
 
 
-def differences(stored: Tree, settings: Settings) -> list[str]:
-    """Describe what differs. A setting that `stored` lacks counts as its default."""
+def differences(stored: Tree, edition: int, settings: Settings) -> list[str]:
+    """Describe what differs. A default that is new or has changed since `edition` does not."""
     before, now = _flat(as_json(Settings())) | _flat(stored), _flat(as_json(settings))
-    if "names" not in stored and stored.get("method") == "iterative":  # a run of format 1
-        before |= {key: now[key] for key in FORMER if (before[key], now[key]) == FORMER[key]}
+    for name, change in FORMER.get(edition, {}).items():
+        if (before[name], now[name]) == change:
+            before[name] = now[name]
     changed = [name for name in now if before[name] != now[name]]
     return [f"{name} was {_shown(before[name])} and is now {_shown(now[name])}" for name in changed]
 

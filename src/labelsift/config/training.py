@@ -30,9 +30,10 @@ class TrainingSettings:
     batch_size: Annotated[int, Field(ge=2, le=8192)] = 128
     rate_drops: tuple[Share, ...] | None = None
     augmentation: Literal["shift", "imagenet"] = "shift"
-    trainable_blocks: Count | Literal["all"] = 2
+    trainable_blocks: Count | Literal["all"] = 4
     widths: tuple[Width, Width, Width] | None = None
     feature_size: Width = 256
+    rival: bool = True
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -59,7 +60,7 @@ class A2NLSettings:
     warm_up: Share | None = None  # by mode
     unit_length: Share = 0.08
     unit_decay: NotNegative = 1.0
-    unit_decay_end: Share = 1.0  # of `unit_decay`; annealing costs accuracy under even flips
+    unit_decay_end: Share = 0.01  # of `unit_decay`
     unit_decay_growth: Annotated[float, Field(ge=1, le=10)] = 2.0
     rounds: Annotated[int, Field(ge=0)] = 4
     round_length: Share = 0.125
@@ -73,7 +74,7 @@ class A2NLSettings:
 
 @dataclass(frozen=True, config=STRICT)
 class AutoSettings:
-    """[auto]; for the modes that train a network."""
+    """[auto]; from scratch. Fine-tuning has `push_weight` alone."""
 
     warm_up: Share = 0.3
     interval: Share = 0.17
@@ -88,6 +89,7 @@ class BaselineSettings:
     """[baselines]"""
 
     anchor_percentile: Annotated[float, Field(gt=0, le=100)] = 97.0
+    transitions: tuple[tuple[NotNegative, ...], ...] | None = None
     backward_identity_share: Annotated[float, Field(ge=0, le=1)] = 0.0
     bootstrap_targets: Literal["hard", "soft"] = "hard"
     bootstrap_label_weight: Share | None = None  # 0.8 for hard targets, 0.95 for soft
@@ -107,7 +109,7 @@ class BaselineSettings:
     ssr_neighbours: Count = 200
 
 
-_WANG_METHOD = {
+WANG_METHOD = {
     "warm_up": 0.02,
     "interval": 0.1,
     "flag": "threshold",
@@ -125,7 +127,7 @@ def _wang_imagenet(backbone: str) -> dict[str, Any]:
         "image_size": 224,
         "epochs": 100,
         "training": {**_WANG_SGD, "rate_drops": [0.3, 0.6, 0.8], "augmentation": "imagenet"},
-        "iterative": _WANG_METHOD,
+        "iterative": WANG_METHOD,
     }
 
 
@@ -158,7 +160,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epochs": 100,
         "augment": False,
         "training": {**_WANG_SGD, "rate_drops": [0.4, 0.8]},
-        "iterative": _WANG_METHOD,
+        "iterative": WANG_METHOD,
     },
     "iterative-resnet50": _wang_imagenet("resnet50"),
     "iterative-inception-v3": _wang_imagenet("inception_v3"),

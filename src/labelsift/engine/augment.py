@@ -22,7 +22,11 @@ def shift_and_flip(pixels: Tensor, draws: Tensor) -> Tensor:
     padded = functional.pad(pixels, (reach,) * 4, mode="reflect")
     windows = padded.unfold(2, side, 1).unfold(3, side, 1)
     moved = windows[torch.arange(len(pixels), device=pixels.device), :, top, left]
-    return torch.where(draws[:, 2, None, None, None] < 0.5, moved.flip(3), moved)
+    return torch.where(is_mirrored(draws)[:, None, None, None], moved.flip(3), moved)
+
+
+def is_mirrored(draws: Tensor) -> Tensor:
+    return draws[:, 2] < 0.5
 
 
 def imagenet_crop(

@@ -12,14 +12,6 @@ from torch import nn
 from labelsift.errors import LabelsiftError
 from labelsift.files import write_atomically
 
-# The buffers of `auto` in the checkpoints of run format 1, and their names now.
-RENAMED = {
-    "chances": "probabilities",
-    "looks": "candidates",
-    "look_chances": "candidate_probabilities",
-}
-ADDED = {"shares", "probabilities", "best_loss"}  # buffers that those checkpoints may lack
-
 
 def write_checkpoint(
     path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, notes: dict[str, Any]
@@ -45,15 +37,13 @@ def read_checkpoint(
                 owner, _, name = key.partition("/")
                 value = file.get_tensor(key)
                 if owner == "model":
-                    module, dot, own = name.rpartition(".")
-                    weights[module + dot + RENAMED.get(own, own)] = value
+                    weights[name] = value
                     continue
                 index, _, name = name.partition("/")
                 if value.ndim:  # a fused optimiser needs the memory layout of the parameter
                     value = torch.empty_like(parameters[int(index)]).copy_(value)
                 states.setdefault(int(index), {})[name] = value.clone()
-        added = {k: v for k, v in model.state_dict().items() if k.rpartition(".")[2] in ADDED}
-        model.load_state_dict(added | weights)
+        model.load_state_dict(weights)
         optimizer.load_state_dict({**optimizer.state_dict(), "state": states})
     except torch.OutOfMemoryError:  # a RuntimeError, but no fault of the file
         raise

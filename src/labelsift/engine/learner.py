@@ -26,7 +26,7 @@ class Learner(nn.Module):
         """Return features of a whole batch of `total` rows, from this process's `part` of it."""
         dtype = self.plan.dtype
         with torch.autocast(part.device.type, dtype, enabled=dtype != torch.float32):
-            features = network.body(part)
+            features = network.body[network.fixed_layers :](part)
         return gather(features.float(), total)
 
     def forward(self, part: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from labelsift.engine import distributed
 from labelsift.engine.augment import DRAWS
 from labelsift.engine.checkpoint import read_checkpoint, write_checkpoint
+from labelsift.engine.fixed_layers import FixedOutputs
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.learner import Learner
 from labelsift.engine.method import Snapshot
@@ -22,7 +23,7 @@ from labelsift.models.standardise import Standardise
 from labelsift.progress import say, track
 
 MEASURED_ROWS = 4096
-NetworkInputs = np.ndarray | TrainingImages
+NetworkInputs = np.ndarray | TrainingImages | FixedOutputs
 Observer = Callable[[int, Learner], None]
 
 

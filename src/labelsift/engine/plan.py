@@ -9,13 +9,14 @@ from labelsift.errors import LabelsiftError
 from labelsift.models import cifar10_full
 from labelsift.models.hardware import has_fast_bfloat16
 
-# epochs, optimiser
-MODES = {"frozen": (20, "adamw"), "finetune": (10, "adamw"), "scratch": (60, "sgd")}
+# Epochs, optimiser, and the fewest steps in an epoch: a small set gets smaller batches, or it would
+# hardly be learned.
+MODES = {"frozen": (20, "adamw", 8), "finetune": (10, "adamw", 40), "scratch": (60, "sgd", 8)}
 # learning rate, weight decay
 RATES = {
     ("frozen", "adamw"): (1e-3, 0.05),
     ("frozen", "sgd"): (0.02, 5e-4),
-    ("finetune", "adamw"): (5e-4, 0.05),
+    ("finetune", "adamw"): (1.5e-4, 0.05),
     ("finetune", "sgd"): (0.005, 1e-4),
     ("scratch", "adamw"): (2e-3, 0.05),
     ("scratch", "sgd"): (0.1, 5e-3),
@@ -24,7 +25,6 @@ CAFFE_RATES = (1e-3, 0.004)  # cifar10-full has no batch norm, and diverges at t
 # Strong decay puts off the memorising of wrong labels. Its effect adds up, so long runs get less.
 DECAY_TIMES_STEPS = 10
 RISE = 0.1  # share of the run in which the learning rate climbs
-FEWEST_STEPS = 8  # per epoch; a small set gets smaller batches, or it would hardly be learned
 SMALLEST_BATCH = 16
 
 
@@ -53,11 +53,11 @@ class Plan:
 
 def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
     training = settings.training
-    epochs, optimizer = MODES[settings.mode]
+    epochs, optimizer, fewest_steps = MODES[settings.mode]
     optimizer = training.optimizer or optimizer
     rate, decay = RATES[settings.mode, optimizer]
     epochs = settings.epochs or epochs
-    batch_size = min(training.batch_size, max(SMALLEST_BATCH, n_rows // FEWEST_STEPS))
+    batch_size = min(training.batch_size, max(SMALLEST_BATCH, n_rows // fewest_steps))
     if settings.backbone == cifar10_full.NAME:
         rate, decay = CAFFE_RATES
     elif (settings.mode, optimizer) == ("scratch", "sgd"):

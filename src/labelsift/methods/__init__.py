@@ -1,6 +1,6 @@
 """The ways of learning from noisy labels, and the one call that trains a network with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,17 @@ import torch
 
 from labelsift.audit.records import Labels, Verdicts
 from labelsift.config import Settings
+from labelsift.engine.fixed_layers import FixedOutputs
+from labelsift.engine.images import TrainingImages
 from labelsift.engine.job import Job
 from labelsift.engine.loop import NetworkInputs, Observer
 from labelsift.engine.plan import check_precision
 from labelsift.errors import LabelsiftError
 from labelsift.methods.registry import METHODS
+from labelsift.methods.rival import Rival, train_rivals
 from labelsift.models.network import Network
 
-__all__ = ["METHODS", "Trained", "check_labels", "check_settings", "train"]
+__all__ = ["METHODS", "Trained", "check_labels", "check_settings", "predicts_by_audit", "train"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,12 @@ class Trained:
     verdicts: list[Verdicts | None]  # None where the method has no detector of its own
     history: list[dict[str, Any]]  # one for each epoch, counted from 1, and attribute
     noise_units: list[np.ndarray | None]  # (units, true class, given label)
+    rivals: list[Rival]  # none, unless asked for
+
+
+def predicts_by_audit(settings: Settings) -> bool:
+    """Return whether the classifier is that of an audit, rather than the network's own head."""
+    return settings.method == "auto" and settings.mode != "scratch"
 
 
 def check_settings(settings: Settings) -> None:
@@ -50,6 +59,7 @@ def train(
     device: torch.device,
     checkpoint: Path,
     observe: Observer | None = None,
+    with_rivals: bool = False,
 ) -> Trained:
     """Train `network` in place, going on from `checkpoint` if it exists.
 
@@ -58,6 +68,10 @@ def train(
     attribute `a` it can read `learner.methods[a].flagged` and `learner.snapshots[a].features()`.
     """
     job = Job(network, inputs, labels, settings, device, checkpoint)
+    if network.fixed_layers and isinstance(inputs, TrainingImages):
+        fixed = network.body[: network.fixed_layers]
+        job = replace(job, inputs=FixedOutputs(inputs, fixed, job.plan.dtype))
+    rivals = train_rivals(job) if with_rivals else []
     methods = job.methods(METHODS[settings.method])
     engine = job.run(methods, observe)
     snapshots = engine.learner.snapshots
@@ -68,4 +82,4 @@ def train(
         network.set_heads([method.predictor(last) for method, last in ends])
     network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     units = [method.noise_units() for method in methods]
-    return Trained(network, features, verdicts, engine.history, units)
+    return Trained(network, features, verdicts, engine.history, units, rivals)

@@ -18,7 +18,6 @@ SAMPLING_NOISE = 0.03  # held-out accuracy moves by this much for no reason
 PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two mean nothing
 # Rounds end while the learning rate is high, so a mean of past outputs is the better teacher.
 NEWEST_SHARE = 0.3
-ANNEALING = 0.2  # the share of the run in which the decay falls, after the second unit's stage
 
 
 class A2NL(TableMethod):
@@ -77,7 +76,7 @@ class A2NL(TableMethod):
         """Anneal it. Strong decay sets the units free of the identity, but swamps the data."""
         settings = self.settings
         start = settings.warm_up_in(self.task.settings.mode) + settings.unit_length
-        done = min(max((self.progress - start) / ANNEALING, 0), 1)
+        done = (self.progress - start) / (1 - start) if self.progress > start else 0
         return settings.unit_decay * settings.unit_decay_end**done
 
     def param_groups(self) -> list[dict[str, Any]]:

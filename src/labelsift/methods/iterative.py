@@ -85,7 +85,7 @@ class Iterative(Method):
             return None
         if self.settings.flag != "estimated":
             return torch.full((self.n_classes,), self.settings.flag)
-        if not self.shares.any():  # later, memorised images lie at the centre of their label
+        if not self.detections:  # later, memorised images lie at the centre of their label
             centres = ClassCentres(embeddings, self.labels, ~self.flagged, self.n_classes)
             self.shares.copy_(centres.misplaced_shares().clamp(max=LARGEST_SHARE))
         return self.shares

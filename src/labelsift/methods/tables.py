@@ -12,7 +12,7 @@ from labelsift.errors import LabelsiftError
 
 MOST_CLASSES = 2000
 MOST_CELLS = 250_000_000  # images times classes: 1 GB a table
-MATRIX_RATES = {"sgd": 0.1, "adamw": 0.01}  # the network's own rate may be far too low
+MATRIX_RATES = {"sgd": 0.1, "adamw": 0.05}  # the network's own rate may be far too low
 
 
 class TableMethod(Method):

@@ -6,9 +6,11 @@ from torch import nn
 
 # The paper gives no widths; the first are those of its authors' code.
 WIDTHS = {"conv6": (64, 128, 196), "conv6-narrow": (16, 32, 64)}
+FC7_LAYERS = 2
 
 
 def conv6(widths: Sequence[int], feature_size: int, image_size: int) -> nn.Sequential:
+    """Return the layers up to fc7, which has no activation, as in the authors' code."""
     layers: list[nn.Module] = []
     channels, side = 3, image_size
     for width in widths:
@@ -32,5 +34,4 @@ def conv6(widths: Sequence[int], feature_size: int, image_size: int) -> nn.Seque
         nn.Flatten(),
         nn.Linear(channels * side**2, feature_size, bias=False),
         nn.BatchNorm1d(feature_size),
-        nn.ReLU(),
     )

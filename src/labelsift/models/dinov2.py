@@ -1,11 +1,15 @@
-"""DINOv2 for inference alone, with less arithmetic than transformers spends.
+"""DINOv2 with less arithmetic than transformers spends.
 
 Query, key and value are one product, layer scales are folded into the weights, positions are
 resized once, and the last block computes the class token only.
 """
 
+from itertools import product
+from typing import Any
+
 import torch
 import torch.nn.functional as F
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -17,6 +21,16 @@ from labelsift.models.packed import PackedLinear
 # the offset out, which samples other positions than the model knows.
 POSITION_OFFSET = 0.1
 MOST_TOKENS_WRITTEN_OUT = 512  # beyond it, a table of all tokens by all tokens is too large
+# A block's layers, and those of transformers that each is made from.
+BLOCK_SOURCES = {
+    "norm1": ["norm1"],
+    "qkv": [f"attention.attention.{part}" for part in ("query", "key", "value")],
+    "out": ["attention.output.dense"],
+    "norm2": ["norm2"],
+    "up": ["mlp.fc1"],
+    "down": ["mlp.fc2"],
+}
+LAYER_SCALES = {"out": "layer_scale1", "down": "layer_scale2"}
 
 Weights = dict[str, Tensor]
 
@@ -32,51 +46,83 @@ def is_dinov2(spec: BackboneSpec) -> bool:
     )
 
 
-def lean_dinov2(spec: BackboneSpec) -> nn.Module | None:
-    """Load the fast DINOv2, or return None if the checkpoint has another layout."""
+def has_lean_layout(spec: BackboneSpec) -> bool:
     if not is_dinov2(spec) or (file := spec.file("model.safetensors")) is None:
+        return False
+    with hub.explaining_load_errors(spec.name), safe_open(file, "pt") as stored:
+        names = {name.removeprefix("dinov2.") for name in stored.keys()}  # noqa: SIM118 (no dict)
+    return "encoder.layer.0.attention.attention.query.weight" in names
+
+
+def lean_dinov2(spec: BackboneSpec) -> "LeanDinov2 | None":
+    """Load the fast DINOv2, or return None if the checkpoint has another layout."""
+    if not has_lean_layout(spec):
         return None
+    with torch.device("meta"):
+        model = LeanDinov2(spec)
     with hub.explaining_load_errors(spec.name):
-        weights = {name.removeprefix("dinov2."): w.float() for name, w in load_file(file).items()}
-    if "encoder.layer.0.attention.attention.query.weight" not in weights:
-        return None
-    return LeanDinov2(weights, spec)
+        stored = load_file(str(spec.file("model.safetensors")))
+        weights = {name.removeprefix("dinov2."): w.float() for name, w in stored.items()}
+        model.load_state_dict(_converted(weights, spec), assign=True)
+    return model
 
 
-def _linear(weights: Weights, *names: str, scale: Tensor | None = None) -> nn.Linear:
-    weight, bias = (torch.cat([weights[f"{n}.{p}"] for n in names]) for p in ("weight", "bias"))
-    if scale is not None:
-        weight, bias = weight * scale[:, None], bias * scale
-    layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-    layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
-    return layer
+def _converted(weights: Weights, spec: BackboneSpec) -> Weights:
+    """Return the weights of transformers in the layout of `LeanDinov2`."""
+    positions = weights["embeddings.position_embeddings"]
+    side = round((positions.shape[1] - 1) ** 0.5)
+    grid = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+    if (wanted := spec.preprocessing.size // spec.config["patch_size"]) != side:
+        grid = F.interpolate(grid, None, (wanted + POSITION_OFFSET) / side, mode="bicubic")
+    lean = {
+        "tokens.positions": grid.flatten(2).transpose(1, 2).contiguous(),
+        "tokens.first": weights["embeddings.cls_token"] + positions[:, :1],
+    }
+    for kind in ("weight", "bias"):
+        lean[f"tokens.patches.{kind}"] = weights[f"embeddings.patch_embeddings.projection.{kind}"]
+        lean[f"norm.{kind}"] = weights[f"layernorm.{kind}"]
+        for depth, name in product(range(spec.config["num_hidden_layers"]), BLOCK_SOURCES):
+            layer = f"encoder.layer.{depth}"
+            joined = torch.cat([weights[f"{layer}.{part}.{kind}"] for part in BLOCK_SOURCES[name]])
+            if name in LAYER_SCALES:
+                scale = weights[f"{layer}.{LAYER_SCALES[name]}.lambda1"]
+                joined = joined * (scale[:, None] if kind == "weight" else scale)
+            lean[f"blocks.{depth}.{name}.{kind}"] = joined
+    return lean
 
 
-def _norm(weights: Weights, name: str, eps: float) -> nn.LayerNorm:
-    layer = nn.LayerNorm(len(weights[f"{name}.weight"]), eps)
-    layer.load_state_dict({part: weights[f"{name}.{part}"] for part in ("weight", "bias")})
-    return layer
+class Tokens(nn.Module):
+    first: Tensor
+    positions: Tensor
+
+    def __init__(self, width: int, patch: int, image_size: int) -> None:
+        super().__init__()
+        self.patches = nn.Conv2d(3, width, patch, stride=patch)
+        self.register_buffer("positions", torch.zeros(1, (image_size // patch) ** 2, width))
+        self.register_buffer("first", torch.zeros(1, 1, width))
+
+    def forward(self, images: Tensor) -> Tensor:
+        patches = self.patches(images.to(self.positions.dtype))
+        tokens = patches.flatten(2).transpose(1, 2) + self.positions
+        return torch.cat([self.first.expand(tokens.shape[0], -1, -1), tokens], dim=1)
 
 
 class Block(nn.Module):
-    def __init__(self, weights: Weights, heads: int, eps: float, last: bool) -> None:
+    def __init__(self, config: dict[str, Any], last: bool) -> None:
         super().__init__()
-        self.heads, self.last = heads, last
-        self.norm1, self.norm2 = _norm(weights, "norm1", eps), _norm(weights, "norm2", eps)
-        self.qkv = _linear(
-            weights, *(f"attention.attention.{n}" for n in ("query", "key", "value"))
-        )
-        self.out = _linear(weights, "attention.output.dense", scale=weights["layer_scale1.lambda1"])
-        self.up = _linear(weights, "mlp.fc1")
+        width, eps = config["hidden_size"], config["layer_norm_eps"]
+        hidden = int(width * config.get("mlp_ratio", 4))
+        self.heads, self.last = config["num_attention_heads"], last
+        self.norm1, self.norm2 = nn.LayerNorm(width, eps), nn.LayerNorm(width, eps)
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.activation: nn.Module = nn.GELU()
-        self.down = _linear(weights, "mlp.fc2", scale=weights["layer_scale2.lambda1"])
-        self.packed = False
 
     def pack(self) -> None:
         for name, layer in list(self.named_children()):
             if isinstance(layer, nn.Linear):
                 self.add_module(name, PackedLinear(layer, gelu=layer is self.up))
-        self.activation, self.packed = nn.Identity(), True
+        self.activation = nn.Identity()
 
     def forward(self, tokens: Tensor) -> Tensor:
         split = self.qkv(self.norm1(tokens)).unflatten(2, (3 * self.heads, -1)).transpose(1, 2)
@@ -85,7 +131,8 @@ class Block(nn.Module):
             tokens, query = tokens[:, :1], query[:, :, :1]
         if torch.compiler.is_exporting():  # ONNX Runtime folds this form into two products
             mixed = (query @ key.transpose(2, 3) * key.shape[3] ** -0.5).softmax(-1) @ value
-        elif self.packed and key.shape[2] <= MOST_TOKENS_WRITTEN_OUT:  # twice as fast as the next
+        elif key.is_cpu and key.dtype == torch.bfloat16 and key.shape[2] <= MOST_TOKENS_WRITTEN_OUT:
+            # There this is twice as fast as the next.
             mixed = (query * key.shape[3] ** -0.5 @ key.transpose(2, 3)).softmax(-1) @ value
         else:
             mixed = F.scaled_dot_product_attention(query, key, value)
@@ -94,30 +141,13 @@ class Block(nn.Module):
 
 
 class LeanDinov2(nn.Module):
-    first_token: Tensor
-    positions: Tensor
-
-    def __init__(self, weights: Weights, spec: BackboneSpec) -> None:
+    def __init__(self, spec: BackboneSpec) -> None:
+        """Start from random weights."""
         super().__init__()
-        config = spec.config
-        patch, eps, depth = (
-            config[k] for k in ("patch_size", "layer_norm_eps", "num_hidden_layers")
-        )
-        self.patches = nn.Conv2d(3, config["hidden_size"], patch, stride=patch)
-        self.patches.load_state_dict(_under(weights, "embeddings.patch_embeddings.projection."))
-        positions = weights["embeddings.position_embeddings"]
-        side = round((positions.shape[1] - 1) ** 0.5)
-        grid = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        if (wanted := spec.preprocessing.size // patch) != side:
-            grid = F.interpolate(grid, None, (wanted + POSITION_OFFSET) / side, mode="bicubic")
-        self.register_buffer("positions", grid.flatten(2).transpose(1, 2).contiguous())
-        self.register_buffer("first_token", weights["embeddings.cls_token"] + positions[:, :1])
-        heads = config["num_attention_heads"]
-        layers = (_under(weights, f"encoder.layer.{i}.") for i in range(depth))
-        self.blocks = nn.Sequential(
-            *(Block(layer, heads, eps, last=i == depth - 1) for i, layer in enumerate(layers))
-        )
-        self.norm = _norm(weights, "layernorm", eps)
+        config, depth = spec.config, spec.config["num_hidden_layers"]
+        self.tokens = Tokens(config["hidden_size"], config["patch_size"], spec.preprocessing.size)
+        self.blocks = nn.Sequential(*(Block(config, last=i == depth - 1) for i in range(depth)))
+        self.norm = nn.LayerNorm(config["hidden_size"], config["layer_norm_eps"])
 
     def pack(self) -> None:
         """Repack the weights for bfloat16 on a CPU, which ties the model to both."""
@@ -126,11 +156,4 @@ class LeanDinov2(nn.Module):
             block.pack()
 
     def forward(self, images: Tensor) -> Tensor:
-        patches = self.patches(images.to(self.positions.dtype))
-        tokens = patches.flatten(2).transpose(1, 2) + self.positions
-        tokens = torch.cat([self.first_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
-        return self.norm(self.blocks(tokens))[:, 0]
-
-
-def _under(weights: Weights, prefix: str) -> Weights:
-    return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
+        return self.norm(self.blocks(self.tokens(images)))[:, 0]

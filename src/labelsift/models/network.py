@@ -10,13 +10,16 @@ from labelsift.config import Settings
 from labelsift.errors import LabelsiftError
 from labelsift.models import cifar10_full
 from labelsift.models.backbones import BackboneSpec, resolve
-from labelsift.models.conv6 import WIDTHS, conv6
+from labelsift.models.conv6 import FC7_LAYERS, WIDTHS, conv6
+from labelsift.models.dinov2 import LeanDinov2, has_lean_layout, lean_dinov2
 from labelsift.models.neighbour_vote import NeighbourVote
 from labelsift.models.preprocessing import Normalise, Preprocessing
 from labelsift.models.standardise import Standardise
+from labelsift.models.tuned_dinov2 import tuned_layers
 
 SCRATCH_NETWORKS = (*WIDTHS, cifar10_full.NAME)
 NEW_HEAD_RATE = 10.0  # on a pretrained body, the heads have much further to go
+KEPT_PATCHES = 0.5
 
 
 class Network(nn.Module):
@@ -25,6 +28,9 @@ class Network(nn.Module):
         self.architecture = architecture
         self.body, self.feature_size, self.preprocessing = _body(architecture, pretrained)
         self.heads = _heads(architecture, self.feature_size)
+        # How many of the body's first layers are not trained, so that their outputs can be kept.
+        self.fixed_layers = len(self.body) - 1 if architecture.get("fixed_blocks") else 0
+        self.body[: self.fixed_layers].requires_grad_(False)
         self._pretrained = pretrained
         self._fixed: list[nn.Module] = []
 
@@ -63,6 +69,12 @@ class Network(nn.Module):
             if not any(inner is layer for inner in module.modules()):
                 self._fixed.append(module)
 
+    def below_fc7(self) -> nn.Module:
+        """Return the body without conv6's last layer, in which each class shrinks to a point."""
+        if self.architecture["body"] != "conv6":
+            return self.body
+        return nn.Sequential(self.body[0], *list(self.body[1].children())[:-FC7_LAYERS])
+
     def multipliers(self) -> dict[Tensor, tuple[float, float]]:
         """Return factors on the learning rate and on the weight decay, where they are not 1."""
         if self.architecture["body"] == cifar10_full.NAME:
@@ -86,7 +98,8 @@ def build_network(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         network = Network(architecture, pretrained and finetune)
-    if finetune and (count := settings.training.trainable_blocks) != "all":
+    count = settings.training.trainable_blocks
+    if finetune and architecture["body"] == "backbone" and count != "all":
         backbone: Any = network.body[-1]
         if count < len(blocks := backbone.blocks()):
             network.fix_all_before(blocks[-count][0])
@@ -116,7 +129,7 @@ def _describe_body(settings: Settings, input_size: int | None) -> dict[str, Any]
     if settings.mode == "frozen":
         return {"body": "neck", "input_size": input_size, "feature_size": training.feature_size}
     if name not in SCRATCH_NETWORKS:
-        return {"body": "backbone", "spec": resolve(name, settings.image_size).to_json()}
+        return _describe_backbone(settings)
     if settings.mode == "finetune":
         raise LabelsiftError(
             f"{name} has no pretrained weights to fine-tune. Use --mode scratch, or a pretrained "
@@ -128,10 +141,27 @@ def _describe_body(settings: Settings, input_size: int | None) -> dict[str, Any]
             "widths": list(training.widths or WIDTHS[name]),
             "feature_size": training.feature_size,
             "image_size": settings.image_size or 32,
+            "linear_fc7": True,
         }
     if settings.image_size not in (None, cifar10_full.IMAGE_SIZE):
         raise LabelsiftError(f"{name} takes images of 32 px only. Leave out --image-size.")
     return {"body": name}
+
+
+def _describe_backbone(settings: Settings) -> dict[str, Any]:
+    spec, count = (
+        resolve(settings.backbone, settings.image_size),
+        settings.training.trainable_blocks,
+    )
+    if settings.mode != "finetune" or not has_lean_layout(spec):
+        return {"body": "backbone", "spec": spec.to_json()}
+    return {
+        "body": "dinov2",
+        "spec": spec.to_json(),
+        "fixed_blocks": 0 if count == "all" else max(0, spec.config["num_hidden_layers"] - count),
+        "kept_patches": KEPT_PATCHES if settings.augment else 1,
+        "precision": settings.precision,
+    }
 
 
 def _heads(architecture: dict[str, Any], feature_size: int) -> nn.ModuleList:
@@ -156,9 +186,16 @@ def _body(
     if plan["body"] == "conv6":
         size = plan["feature_size"]
         layers = [conv6(plan["widths"], size, preprocessing.size)]
+        if not plan.get("linear_fc7"):  # runs of earlier releases
+            layers.append(nn.ReLU())
     elif plan["body"] == cifar10_full.NAME:
         side, size = preprocessing.size, cifar10_full.FEATURE_SIZE
         layers = [Standardise((3, side, side), False), cifar10_full.cifar10_full()]
+    elif plan["body"] == "dinov2":
+        spec = BackboneSpec.from_json(plan["spec"])
+        model = (pretrained and lean_dinov2(spec)) or LeanDinov2(spec)
+        size = spec.config["hidden_size"]
+        layers = tuned_layers(model, plan["fixed_blocks"], plan["kept_patches"])
     else:
         backbone: Any = BackboneSpec.from_json(plan["spec"]).build(pretrained)
         size, layers = backbone.feature_size, [backbone]

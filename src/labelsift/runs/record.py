@@ -19,7 +19,7 @@ class DamagedRecord(LabelsiftError):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The model beside a tuned classifier that believes every label, on the same features.
+    """The model beside plain training: the same features or network, with every label believed.
 
     On given labels each image is held out from both, unless `plain_accuracy` is None: then
     `accuracy` is that of a network on the labels it was trained on.
@@ -67,6 +67,7 @@ class Record:
     test_images: str | None = None  # like `images`
     faults: dict[str, int] = field(default_factory=dict)  # training images: blank, blurry, tiny
     looks_scraped: bool = False
+    edition: int = 1  # of the defaults; see config/loading.py
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self), indent=2).encode() + b"\n"

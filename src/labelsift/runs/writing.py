@@ -16,11 +16,12 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from labelsift.config import Settings
-from labelsift.config.loading import as_json, differences
+from labelsift.config.loading import EDITION, as_json, differences
 from labelsift.data.spreadsheet import csv_bytes
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 from labelsift.files import explaining_write_errors, write_atomically
+from labelsift.progress import say
 from labelsift.runs import folder
 from labelsift.runs.folder import RunFolder
 from labelsift.runs.record import FORMAT_VERSION, DamagedRecord, Record, refuse_newer
@@ -85,7 +86,7 @@ class RunWriter:
 
     def note_input(self, fingerprint: dict[str, str]) -> None:
         """Go on with unfinished work if its input was this, as far as both are known."""
-        settings, earlier = self._unfinished()
+        settings, edition, earlier = self._unfinished()
         changed = [
             part for part, digest in fingerprint.items() if earlier.get(part, digest) != digest
         ]
@@ -94,13 +95,17 @@ class RunWriter:
                 f"{self.run.path} holds an unfinished run on other data: the "
                 f"{' and the '.join(changed)} have changed. {OVERWRITE}"
             )
-        stale = settings is None or changed or differences(settings, self.settings)
+        stale = settings is None or changed or differences(settings, edition, self.settings)
+        if not stale and edition != EDITION and self._checkpoints():
+            say("Training starts again: the unfinished run is of a release that trained otherwise.")
+            stale = True
         if stale or (self.overwrite and not all(map(_opens, self._checkpoints()))):
             earlier = {}
             shutil.rmtree(self._progress, ignore_errors=True)
         self._begun = True
         state = {
             "format_version": FORMAT_VERSION,
+            "edition": EDITION,
             "settings": as_json(self.settings),
             "fingerprint": earlier | fingerprint,
         }
@@ -111,10 +116,10 @@ class RunWriter:
         return (
             not self.overwrite
             and all(self.run.file(name).is_file() for name in RESULT_FILES)
-            and self.run.record().format_version == FORMAT_VERSION
+            and (record := self.run.record()).format_version == FORMAT_VERSION
             and self._is_whole()
-            and self.run.record().fingerprint == fingerprint
-            and not differences(self.run.record().settings, self.settings)
+            and record.fingerprint == fingerprint
+            and not differences(record.settings, record.edition, self.settings)
         )
 
     def _is_whole(self) -> bool:
@@ -213,26 +218,27 @@ class RunWriter:
                 _swap(file, file)
 
     def _refuse_other_settings(self) -> None:
-        settings, _ = self._unfinished()
+        settings, edition, _ = self._unfinished()
         kind = "an unfinished run"
         if settings is None and (record := self._finished()):
-            settings, kind = record.settings, "a run"
-        if settings and not self.overwrite and (changed := differences(settings, self.settings)):
+            settings, edition, kind = record.settings, record.edition, "a run"
+        changed = differences(settings, edition, self.settings) if settings else []
+        if changed and not self.overwrite:
             raise LabelsiftError(
                 f"{self.run.path} holds {kind} with other settings: {'; '.join(changed)}. "
                 f"{OVERWRITE}"
             )
 
-    def _unfinished(self) -> tuple[dict | None, dict[str, str]]:
-        """Return the settings and input of work that was cut off, unless there is none to lose."""
+    def _unfinished(self) -> tuple[dict | None, int, dict[str, str]]:
+        """Return the settings, edition and input of work that was cut off, if any is to lose."""
         if self.run.is_finished and not self._checkpoints():
-            return None, {}
+            return None, EDITION, {}
         try:
             state = json.loads(self._state.read_bytes())
             refuse_newer(state["format_version"], self.run.path)
-            return state["settings"], state["fingerprint"]
+            return state["settings"], state.get("edition", 1), state["fingerprint"]
         except (OSError, ValueError, LookupError, TypeError):
-            return None, {}
+            return None, EDITION, {}
 
     def _checkpoints(self) -> list[Path]:
         return list(self._progress.glob("*.safetensors"))

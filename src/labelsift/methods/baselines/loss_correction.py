@@ -2,14 +2,17 @@
 
 from copy import deepcopy
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from labelsift.audit.records import Labels
+from labelsift.config import Settings
 from labelsift.engine.job import Job
 from labelsift.engine.method import Method, Task
 from labelsift.errors import LabelsiftError
 from labelsift.methods.baselines.base import Baseline, floored_log, pick
-from labelsift.methods.baselines.early_stopping import EarlyStopped
+from labelsift.methods.early_stopping import BestProbabilities
 from labelsift.methods.tables import TableMethod
 
 FIRST_MODEL = "first model"
@@ -29,7 +32,7 @@ def estimate_transitions(probabilities: Tensor, percentile: float, shares: Tenso
 
 
 class WithTransitions(Baseline, TableMethod):
-    """Needs P(given label | true class), which an early-stopped first model estimates."""
+    """Needs P(given label | true class), as given, or from an early-stopped first model."""
 
     transitions: Tensor
 
@@ -38,14 +41,26 @@ class WithTransitions(Baseline, TableMethod):
         self.constant("transitions", transitions)
 
     @classmethod
+    def check(cls, settings: Settings, labels: Labels) -> None:
+        super().check(settings, labels)
+        if (rows := settings.baselines.transitions) is None:
+            return
+        square = {len(rows), *map(len, rows)} == {labels.n_classes}
+        if not square or not np.allclose(np.sum(rows, 1), 1, atol=0.02):
+            raise LabelsiftError(
+                f"transitions under [baselines] needs {labels.n_classes} rows of as many numbers, "
+                "in the order of the sorted classes. A row is a true class, and sums to 1."
+            )
+
+    @classmethod
     def prepare(cls, job: Job) -> list[Method]:
+        if (known := job.settings.baselines.transitions) is not None:
+            return [cls(task, torch.tensor(known)) for task in job.tasks()]
         first = job.earlier(FIRST_MODEL, deepcopy(job.network), job.labels)
-        models = list(map(EarlyStopped, first.tasks()))
-        snapshots = first.run(models).learner.snapshots
+        models = list(map(BestProbabilities, first.tasks()))
+        first.run(models)
         percentile, methods = job.settings.baselines.anchor_percentile, list[Method]()
-        for model, snapshot in zip(models, snapshots, strict=True):
-            if not model.probabilities.any():  # it was resumed from a checkpoint of format 1
-                model.after_epoch(snapshot)
+        for model in models:
             probabilities = model.probabilities.cpu()
             transitions = estimate_transitions(probabilities, percentile, probabilities.mean(0))
             methods.append(cls(model.task, transitions))
