@@ -68,6 +68,18 @@ def test_an_annealed_unit_learns_pair_flips(tmp_path):
     assert units[1, classes, (classes + 1) % CLASSES].min() > 0.45  # a uniform unit has 0.25
 
 
+def test_the_decay_falls_only_while_the_network_accepts_most_labels():
+    def penalty(progress, rejected):
+        method, row = method_with(held_out=0), torch.tensor([0])
+        method.units.add_unit()
+        method.progress, method.rejected[-rejected:] = progress, True
+        sure = 50 * torch.eye(CLASSES)[:1]  # so that the penalty is all of the loss
+        return method.loss(None, sure, method.labels[row], row).item()
+
+    assert penalty(1, rejected=100) == pytest.approx(0.01 * penalty(0, rejected=100), rel=1e-3)
+    assert penalty(1, rejected=300) == pytest.approx(penalty(0, rejected=100))
+
+
 def test_a_round_trains_on_the_mean_of_past_outputs_plus_the_label_at_alpha_to_the_t():
     method, row = method_with(units=1, rounds=2, held_out=0), torch.tensor([0])
     older, newer = torch.tensor([[0.1, 0.7, 0.1, 0.1], [0.4, 0.2, 0.2, 0.2]])

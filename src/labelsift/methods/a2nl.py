@@ -73,10 +73,16 @@ class A2NL(TableMethod):
         )
 
     def _decay(self) -> float:
-        """Anneal it. Strong decay sets the units free of the identity, but swamps the data."""
+        """Anneal it. Strong decay sets the units free of the identity, but swamps the data.
+
+        It stays strong while the network rejects most labels. Free units would then explain the
+        labels better by claiming a few each, and the network would come to predict a single class.
+        """
         settings = self.settings
         start = settings.warm_up_in(self.task.settings.mode) + settings.unit_length
-        done = (self.progress - start) / (1 - start) if self.progress > start else 0
+        if self.progress <= start or 2 * self.rejected.sum() > (self.labels >= 0).sum():
+            return settings.unit_decay
+        done = (self.progress - start) / (1 - start)
         return settings.unit_decay * settings.unit_decay_end**done
 
     def param_groups(self) -> list[dict[str, Any]]:

@@ -7,12 +7,12 @@ from torch.nn import functional
 from labelsift.audit.config import FOR_WEAK_FEATURES
 from labelsift.engine.job import Job
 from labelsift.engine.method import EpochFigures, Method, Snapshot, Task
-from labelsift.methods.a2nl import NEWEST_SHARE
 from labelsift.methods.audited import Audited
 from labelsift.methods.auto_finetune import AutoFinetune
 from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
 
 NEW_AUDIT_SHARE = 0.5
+NEWEST_SHARE = 0.3  # in the running mean of the outputs, as in A2NL
 HARDEST_PAIRS = 0.5
 OUTPUT_SHARE = 0.6  # of the mean of past outputs in the target of a label that is taught
 SUPPORT = 1.5  # times 1 / classes
