@@ -80,6 +80,16 @@ def test_the_decay_falls_only_while_the_network_accepts_most_labels():
     assert penalty(1, rejected=300) == pytest.approx(penalty(0, rejected=100))
 
 
+@pytest.mark.parametrize(("optimizer", "ratio"), [("sgd", 0.25), ("adamw", 1)])
+def test_under_sgd_the_units_slow_down_with_the_batches_of_a_small_set(optimizer, ratio):
+    def rate(count):
+        method = A2NL(task(blobs(count, 0, 0).labels, training={"optimizer": optimizer}))
+        return method.param_groups()[0]["lr"]
+
+    assert rate(4096) == rate(1024)  # both in batches of 128
+    assert rate(256) == pytest.approx(ratio * rate(1024))
+
+
 def test_a_round_trains_on_the_mean_of_past_outputs_plus_the_label_at_alpha_to_the_t():
     method, row = method_with(units=1, rounds=2, held_out=0), torch.tensor([0])
     older, newer = torch.tensor([[0.1, 0.7, 0.1, 0.1], [0.4, 0.2, 0.2, 0.2]])

@@ -86,7 +86,12 @@ class A2NL(TableMethod):
         return settings.unit_decay * settings.unit_decay_end**done
 
     def param_groups(self) -> list[dict[str, Any]]:
-        return [noise_matrix_group(self.units.learned, self.plan)]
+        group = noise_matrix_group(self.units.learned, self.plan)
+        if self.plan.optimizer == "sgd":
+            # A small set gets small batches, on which the network errs on whole classes for a few
+            # steps. A unit that moved at the full rate would take such a class over for good.
+            group["lr"] *= self.plan.batch_size / self.task.settings.training.batch_size
+        return [group]
 
     def after_step(self) -> None:
         self.units.project()
