@@ -35,12 +35,12 @@ from PIL import Image
 from workflows import opened_page
 
 from labelsift import SiftClassifier, fit, metrics
-from labelsift.api.embedder import Embedder
 from labelsift.audit.sphere import blocks
 from labelsift.cli.allocator import reuse_freed_memory
 from labelsift.config import Settings
 from labelsift.data import list_images
 from labelsift.data.appearance import APPEARANCE, appearance_of
+from labelsift.engine.embedder import Embedder
 from labelsift.structure.copies import pictures_of
 
 LABELSIFT = [sys.executable, "-m", "labelsift"]
@@ -48,9 +48,9 @@ FEATURES = 384
 BATCH, TURNS = 32, 3
 WHOLE_SET_STEPS = (
     "labelsift.models.embedding.appearance_of",
-    "labelsift.api.features.pictures_of",
-    "labelsift.api.storing.faults_of",
-    "labelsift.api.storing.new_samples",
+    "labelsift.pipeline.embedding.pictures_of",
+    "labelsift.pipeline.results.faults_of",
+    "labelsift.pipeline.results.new_samples",
 )
 
 

@@ -29,13 +29,13 @@ from sklearn.preprocessing import normalize
 
 import labelsift
 from labelsift import metrics
-from labelsift.api.features import embed_splits
-from labelsift.api.splits import Given, read_splits
 from labelsift.audit import audit
 from labelsift.audit.config import NEVER, Config, Normal
 from labelsift.audit.records import VERDICTS, Labels
 from labelsift.config.loading import load_settings
 from labelsift.models.hardware import choose_device
+from labelsift.pipeline.embedding import embed_splits
+from labelsift.pipeline.inputs import Given, read_splits
 from labelsift.progress import showing
 from labelsift.runs.writing import RunWriter
 

@@ -7,7 +7,7 @@ from labelsift.errors import LabelsiftError
 
 if TYPE_CHECKING:
     from labelsift.api.demo import demo
-    from labelsift.api.fitting import fit
+    from labelsift.api.fit import fit
     from labelsift.api.run import Run, load
     from labelsift.estimator import SiftClassifier
 
@@ -18,7 +18,7 @@ _HOMES = {
     "Run": "api.run",
     "SiftClassifier": "estimator",
     "demo": "api.demo",
-    "fit": "api.fitting",
+    "fit": "api.fit",
     "load": "api.run",
 }
 

@@ -212,7 +212,7 @@ def test_unfinished_training_of_an_earlier_edition_starts_again(
 
     options = {"backbone": "pixels", "method": "a2nl", "epochs": 2}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("labelsift.api.fitting.write_run", interrupt)
+        patch.setattr("labelsift.pipeline.job.write_run", interrupt)
         labelsift.fit(shared_colours, tmp_path / "run", **options)
     (file,) = (tmp_path / "run/.labelsift-work").rglob("*.json")
     state = json.loads(file.read_bytes())

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from colour_images import FLIPPED
 
-from labelsift.api.importing import import_answers
+from labelsift.review.importing import import_answers
 
 
 def cleaned(run, tmp_path):

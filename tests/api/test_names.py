@@ -13,9 +13,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import labelsift
 from labelsift import LabelsiftError
-from labelsift.api.embedder import Embedder
 from labelsift.config import Settings
 from labelsift.data.descriptions import as_words
+from labelsift.engine.embedder import Embedder
 from labelsift.models.backbones import resolve
 from labelsift.models.image_text import TextTower
 from labelsift.models.packed import pack_linear_layers

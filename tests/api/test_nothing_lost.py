@@ -22,7 +22,7 @@ from labelsift.runs.writing import RunWriter
 # Forks a fit for each moment, and kills it at its n-th call that puts a file in place.
 KILLER = """
 import json, os, shutil, signal, sys
-import labelsift.api.fitting
+import labelsift.api.fit
 data, start, options, moments = sys.argv[1], sys.argv[2], *map(json.loads, sys.argv[3:])
 for moment in moments:
     out = shutil.copytree(start, f"{start}-{moment}")

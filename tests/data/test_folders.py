@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from labelsift.data import ImageStore, UnreadableImage, encode, list_images, read_data, read_test
+from labelsift.data.run_folders import is_run
 from labelsift.errors import LabelsiftError
-from labelsift.runs.folder import is_run
 
 PETS = {"cat/a.png": "cat", "cat/b.png": "cat", "dog/c.png": "dog"}
 

@@ -1,1 +1,1 @@
-"""The jobs that the command line and Python share: fit, predict, export and demo."""
+"""The public entry points: `fit`, `Run` and the demo."""

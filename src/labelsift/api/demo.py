@@ -8,12 +8,12 @@ import pandas as pd
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from labelsift.api.fitting import fit_splits
 from labelsift.api.run import Run
-from labelsift.api.splits import Given, read_splits
 from labelsift.config import Settings
 from labelsift.files import Place, explaining_write_errors, path_of
 from labelsift.models.hardware import choose_device
+from labelsift.pipeline.inputs import Given, read_splits
+from labelsift.pipeline.job import fit_splits
 from labelsift.progress import showing
 from labelsift.runs.writing import RunWriter
 

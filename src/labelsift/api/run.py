@@ -16,7 +16,7 @@ from labelsift.runs.folder import RunFolder
 from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS
 
 if TYPE_CHECKING:
-    from labelsift.api.loaded_model import LoadedModel
+    from labelsift.inference.stored_model import LoadedModel
     from labelsift.report.gallery import Gallery
 
 FORMATS = ("folder", "csv", "onnx", "label-studio", "fiftyone")
@@ -51,7 +51,7 @@ class Run:
         return f"<pre>{html.escape(summary(self.path))}</pre>"
 
     def _loaded(self, device: str) -> "LoadedModel":
-        from labelsift.api.loaded_model import LoadedModel
+        from labelsift.inference.stored_model import LoadedModel
 
         if not (self._model and self._model.is_current(device)):
             self._model = LoadedModel(self._folder, device)
@@ -197,7 +197,7 @@ class Run:
         >>> sorted(set(batch["verdict"]))
         ['clean', 'mislabeled']
         """
-        from labelsift.api.checking import check, check_limit, excess
+        from labelsift.inference.check import check, check_limit, excess
         from labelsift.models.hardware import explaining_memory_errors
 
         check_limit(max_noise)
@@ -255,7 +255,7 @@ class Run:
         >>> predictions["prediction"].mode()[0]
         'red'
         """
-        from labelsift.api.predicting import predict
+        from labelsift.inference.predict import predict
         from labelsift.models.hardware import explaining_memory_errors
 
         with showing(progress), explaining_memory_errors():
@@ -310,14 +310,14 @@ class Run:
         --------
         >>> labelsift.load("run").export("cleaned.csv", format="csv", min_confidence=0.9)
         """
-        from labelsift.api import cleaning, export_data, export_flags
+        from labelsift.export import cleaning, datasets, flags
 
         if format not in FORMATS:
             raise LabelsiftError(f"Unknown format {format!r}. Use one of {', '.join(FORMATS)}.")
         run, target = self._folder, path_of(out, "out")
         with showing(progress):
             if format == "onnx":
-                from labelsift.api.export_onnx import write_onnx
+                from labelsift.export.onnx_model import write_onnx
 
                 return write_onnx(run, target, overwrite)
             moved_to = None if images is None else path_of(images, "images")
@@ -332,14 +332,12 @@ class Run:
             )
             results = run.results()
             if format in ("label-studio", "fiftyone"):
-                return export_flags.write_flags(
-                    run, results, options, format, target, link, overwrite
-                )
+                return flags.write_flags(run, results, options, format, target, link, overwrite)
             splits = cleaning.clean(run, results, options, needs_images=format == "folder")
             if format == "folder":
-                return export_data.write_folder(run, splits, target, link)
+                return datasets.write_folder(run, splits, target, link)
             group_column = results.record.settings.get("group_column")
-            return export_data.write_tables(run, splits, group_column, target, overwrite)
+            return datasets.write_tables(run, splits, group_column, target, overwrite)
 
 
 def load(run: Place) -> Run:

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelsift.api.embedder import Embedder
 from labelsift.bench.task import Part
 from labelsift.config import Settings
+from labelsift.engine.embedder import Embedder
 from labelsift.engine.loop import NetworkInputs
 from labelsift.engine.plan import Plan
 from labelsift.errors import LabelsiftError

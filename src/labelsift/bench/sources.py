@@ -10,9 +10,9 @@ import numpy as np
 from labelsift.bench.published import SETS, imagenet_kinds_of, published_in, read_published
 from labelsift.bench.samples import Sample, draw, first_labels, split, take
 from labelsift.data import Dataset, read_data
+from labelsift.data.run_folders import is_run
 from labelsift.errors import LabelsiftError
 from labelsift.noise import usable_outsiders
-from labelsift.runs.folder import is_run
 
 TEST_SHARE = 0.2  # of a set that comes without a test split
 

@@ -40,9 +40,14 @@ def fit(
     test: Annotated[Path | None, _option(None, "DIR", "Images to measure accuracy on.")] = None,
     trusted: Annotated[Path | None, _option(None, "TABLE", "Labels known to be right.")] = None,
     names: Annotated[
-        bool,
-        Option("--names", help="Take the class names as evidence.", rich_help_panel=NAMES),
-    ] = False,
+        bool | None,
+        Option(
+            "--names/--no-names",
+            help="Find junk by the class names. Default: wherever they can help.",
+            rich_help_panel=NAMES,
+            show_default=False,
+        ),
+    ] = None,
     describe: Annotated[
         Path | None, _option(NAMES, "TABLE", "Phrases for classes: label, description.")
     ] = None,
@@ -105,7 +110,7 @@ def fit(
         trusted_label_column=trusted_label_column,
         test=test,
         test_label_column=test_label_column,
-        names=names or None,
+        names=names,
         describe=describe,
         exclude=exclude or None,
         resize=resize,

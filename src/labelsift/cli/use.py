@@ -30,11 +30,11 @@ def predict(
     """Classify new images."""
     loaded = labelsift.load(run)
 
-    from labelsift.api.predicting import COLUMNS, check_destination
     from labelsift.data.spreadsheet import csv_bytes
     from labelsift.data.store import representable
     from labelsift.data.wording import count
     from labelsift.files import write_atomically
+    from labelsift.inference.predict import COLUMNS, check_destination
     from labelsift.runs.folder import RunFolder
 
     check_destination(RunFolder(run), out, overwrite, COLUMNS)
@@ -60,11 +60,11 @@ def check(
 ) -> None:
     """Judge new labelled images against a finished run."""
     loaded = labelsift.load(run)
-    from labelsift.api.checking import check_limit, excess
-    from labelsift.api.predicting import check_destination
     from labelsift.data.spreadsheet import csv_bytes
     from labelsift.data.store import representable
     from labelsift.files import write_atomically
+    from labelsift.inference.check import check_limit, excess
+    from labelsift.inference.predict import check_destination
     from labelsift.report.summary import batch_summary
     from labelsift.runs.folder import RunFolder
     from labelsift.runs.results import SAMPLE_COLUMNS
@@ -102,7 +102,7 @@ def review(
 ) -> None:
     """Confirm or correct verdicts on a local page."""
     if answers is not None:
-        from labelsift.api.importing import import_answers
+        from labelsift.review.importing import import_answers
 
         echo(import_answers(run, answers, label_column or ()))
         return

@@ -25,7 +25,7 @@ class Settings:
     backbone: str = "facebook/dinov2-small"
     image_size: Annotated[int, Field(ge=4, le=2048)] | None = None
     resize: Literal["crop", "squeeze", "pad"] | None = None  # by default, as the backbone does
-    names: bool = False
+    names: bool | None = None  # by default, wherever they can help
     names_model: str = "google/siglip2-base-patch16-224"
     exclude: tuple[str, ...] = ()
     epochs: Annotated[int, Field(ge=1)] | None = None
@@ -37,6 +37,7 @@ class Settings:
     path_column: str | None = None
     label_columns: tuple[str, ...] = ()
     group_column: str | None = None
+    split_column: str | None = None
     unlabeled: tuple[str, ...] = ()
 
     training: TrainingSettings = field(default_factory=TrainingSettings)

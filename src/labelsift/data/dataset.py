@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import compress
+from pathlib import Path
 
 from labelsift.data.store import ImageStore
 from labelsift.data.wording import some
@@ -15,6 +16,7 @@ class Dataset:
     groups: list[str | None] | None = None
     skipped: list[tuple[str, str]] = field(default_factory=list)  # (path, reason)
     notes: list[str] = field(default_factory=list)
+    label_files: list[Path] = field(default_factory=list)  # the tables that gave the labels
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -35,4 +37,5 @@ class Dataset:
             groups=None if self.groups is None else list(compress(self.groups, keep)),
             skipped=sorted(self.skipped + dropped),
             notes=notes,
+            label_files=self.label_files,
         )

@@ -37,11 +37,6 @@ def attribute_findings(figures: Figures) -> Iterator[str]:
 def set_findings(record: Record) -> Iterator[str]:
     if faults := [f"{number:,} {fault}" for fault, number in record.faults.items() if number]:
         yield f"Faulty images: {', '.join(faults)}; see the notes in samples.csv."
-    if record.looks_scraped:
-        yield (
-            "These images look scraped. Add --names --overwrite to this fit, to find junk by the "
-            "class names. It downloads 1.5 GB once, and takes about four times as long."
-        )
 
 
 def next_commands(record: Record, run: Path) -> list[str]:

@@ -10,13 +10,13 @@ import pandas as pd
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from labelsift.data.run_folders import RECORD, WORK
 from labelsift.data.store import ImageStore
 from labelsift.errors import LabelsiftError
 from labelsift.runs import format_1
 from labelsift.runs.record import Record
 from labelsift.runs.results import Results
 
-RECORD = "run.json"
 REPORT = "report.html"
 WEIGHTS = "model.safetensors"
 DECISIONS = "decisions.sqlite"
@@ -25,24 +25,10 @@ FORMAT_1_TABLES = ("samples", "skipped", "duplicates", "curves")
 TABLES = {n: f"tables/{n}.parquet" for n in (*FORMAT_1_TABLES, "test_samples", "confusion")}
 ARRAYS = "tables/arrays.safetensors"
 NOISE_UNITS = "tables/noise_units.safetensors"
-WORK = ".labelsift-work"
 WHOLE = f"{WORK}/whole"  # new results, complete and on their way into place
 IMAGES_TRIED = 20
 
 Content = TypeVar("Content")
-
-
-def is_run(folder: Path) -> bool:
-    """Go by content, since a run.json may also be the annotation of a picture run.jpg."""
-    try:
-        if (folder / WORK).is_dir():
-            return True
-        if not (folder / RECORD).is_file():
-            return False
-        with (folder / RECORD).open("rb") as file:
-            return b'"format_version"' in file.read(2**24)
-    except OSError:
-        return False
 
 
 class RunFolder:

@@ -50,6 +50,11 @@ class Figures:
     leaked: int = 0  # test images with a copy in the training set
     accuracy_without_leaks: float | None = None
     test_flags: int = 0
+    validation_leaked: int = 0  # validation images with a copy in the training set
+    # The lowest and highest share of wrong labels that the evidence allows, at 90%.
+    noise_interval: tuple[float, float] | None = None
+    junk_checked: bool = False  # whether the class names could look for junk tied to a label
+    better_features: str | None = None  # the option that would help most, where features are weak
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,9 @@ class Record:
     notes: list[str] = field(default_factory=list)
     test_images: str | None = None  # like `images`
     faults: dict[str, int] = field(default_factory=dict)  # training images: blank, blurry, tiny
-    looks_scraped: bool = False
+    validation_images: str | None = None  # like `images`
+    label_files: dict[str, str] = field(default_factory=dict)  # SHA-256 of each, placed as `images`
+    audit: dict[str, Any] = field(default_factory=dict)  # the fields of audit.config.Config
     edition: int = 1  # of the defaults; see config/loading.py
 
     def to_bytes(self) -> bytes:

@@ -51,6 +51,10 @@ class Results:
     # TEST_COLUMNS and digest, most doubtful first.
     test_samples: pd.DataFrame = field(default_factory=lambda: _empty([*TEST_COLUMNS, "digest"]))
     confusion: pd.DataFrame = field(default_factory=lambda: _empty(CONFUSION_COLUMNS))
+    # Like `test_samples`.
+    validation_samples: pd.DataFrame = field(
+        default_factory=lambda: _empty([*TEST_COLUMNS, "digest"])
+    )
 
 
 def _empty(columns: list[str]) -> pd.DataFrame:

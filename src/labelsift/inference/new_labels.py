@@ -5,15 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from labelsift.api.classifier import Classifier
-from labelsift.api.notes import joined_notes
-from labelsift.api.tables import verdict_columns
 from labelsift.audit.config import DEFAULTS
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.new_labels import judge_new_labels
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.data import Dataset
+from labelsift.inference.classifier import Classifier
 from labelsift.models.embedding import Embedded
+from labelsift.runs.columns import joined_notes, verdict_columns
 from labelsift.runs.results import OVERLAPPING_CLASSES
 from labelsift.structure.faults import faults_of
 

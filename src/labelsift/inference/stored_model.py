@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from labelsift.api.classifier import Classifier
-from labelsift.api.embedder import Embedder
-from labelsift.api.own_features import as_matrix, as_probabilities
 from labelsift.data import Dataset, ImageStore, UnreadableImage
 from labelsift.data.decode import to_rgb
+from labelsift.data.own_features import as_matrix, as_probabilities
 from labelsift.data.pytorch import picture_of
 from labelsift.data.wording import count, some
+from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
+from labelsift.inference.classifier import Classifier
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 from labelsift.models.hardware import choose_device

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from labelsift.api.attributes import Attribute
-from labelsift.api.embedder import Embedder, white_level_of
-from labelsift.api.naming import NameReader
-from labelsift.api.splits import Splits, digest_of
 from labelsift.audit.names import Names
 from labelsift.config import Settings
 from labelsift.data import Dataset
 from labelsift.data.wording import count, some
+from labelsift.engine.embedder import Embedder, white_level_of
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import resolve
 from labelsift.models.embedding import Embedded
 from labelsift.models.preprocessing import Preprocessing
+from labelsift.pipeline.attributes import Attribute
+from labelsift.pipeline.class_names import NameReader
+from labelsift.pipeline.inputs import Splits, digest_of
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision
 from labelsift.structure.copies import joined, pictures_of

@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from labelsift.api.embedder import Embedder
-from labelsift.api.loaded_model import LoadedModel
-from labelsift.api.new_images import UNKNOWN_CLASS, new_samples
-from labelsift.api.sources import TableSource, read_held_out, rows_in
 from labelsift.audit.records import VERDICTS
 from labelsift.config.loading import load_settings
 from labelsift.data import Dataset, ImageStore
+from labelsift.data.inputs import TableSource, read_held_out, rows_in
 from labelsift.data.wording import count, some
+from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
+from labelsift.inference.new_labels import UNKNOWN_CLASS, new_samples
+from labelsift.inference.stored_model import LoadedModel
 from labelsift.models.backbones import resolve
 from labelsift.progress import say
 from labelsift.runs.folder import RunFolder

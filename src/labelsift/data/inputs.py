@@ -12,12 +12,12 @@ from labelsift.data import Dataset, from_torch_dataset, read_data, read_test
 from labelsift.data.hugging_face import as_table, is_hugging_face, named_splits
 from labelsift.data.matching import ImageIndex
 from labelsift.data.reading import aligned, common_folder
+from labelsift.data.run_folders import is_run
 from labelsift.data.tables.columns import Columns
 from labelsift.data.tables.formats import open_table
 from labelsift.data.tables.labels import Rows, table_rows
 from labelsift.errors import LabelsiftError
 from labelsift.files import Place, path_of
-from labelsift.runs.folder import is_run
 
 TableSource: TypeAlias = Place | pd.DataFrame
 NewFolder = Callable[[], Path]  # gives a place for images that have no files of their own

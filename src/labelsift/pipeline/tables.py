@@ -5,24 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsift.api.features import Features
-from labelsift.api.learning import AttributeResult, Fitted
-from labelsift.api.naming import junk_phrases
-from labelsift.api.notes import Notes, audit_notes, joined_notes
-from labelsift.api.splits import Splits
-from labelsift.audit.records import CLEAN, NO_LABEL, VERDICTS, Verdicts
+from labelsift.audit.records import CLEAN, NO_LABEL
 from labelsift.config import Settings
+from labelsift.pipeline.class_names import junk_phrases
+from labelsift.pipeline.embedding import Features
+from labelsift.pipeline.inputs import Splits
+from labelsift.pipeline.notes import audit_notes
+from labelsift.pipeline.training import AttributeResult, Fitted
+from labelsift.runs.columns import Notes, joined_notes, rounded_probabilities, verdict_columns
 from labelsift.runs.results import (
     IN_BOTH_SETS,
     LABELS_DIFFER,
-    PROBABILITY_COLUMNS,
     UNANSWERED_COLUMNS,
-    UNLABELED,
 )
 from labelsift.structure.clusters import similar_groups
 from labelsift.structure.feature_map import feature_map
-
-DECIMALS = 6
 
 
 def samples_table(
@@ -45,17 +42,6 @@ def samples_table(
     return pd.concat(parts).iloc[p_clean.argsort(kind="stable")].reset_index(drop=True)
 
 
-def verdict_columns(verdicts: Verdicts, labels: np.ndarray, classes: list[str]) -> dict[str, Any]:
-    """`labels` are texts, and "" where there is none."""
-    kinds = np.where(labels == "", -1, verdicts.kinds)
-    return {
-        "label": labels,
-        "verdict": np.array([*VERDICTS, UNLABELED], object)[kinds],
-        "suggested_label": np.array([*classes, ""], object)[verdicts.suggested],
-        **dict(zip(PROBABILITY_COLUMNS, _rounded(verdicts.probabilities), strict=True)),
-    }
-
-
 def _columns(
     result: AttributeResult, features: np.ndarray, faults: Notes, settings: Settings
 ) -> dict[str, Any]:
@@ -73,18 +59,17 @@ def _columns(
         "told": attribute.told,
         "unanswered_judged": found.checked,
         "unanswered_suggested_label": names[found.unanswered.suggested],
-        **dict(zip(UNANSWERED_COLUMNS, _rounded(found.unanswered.probabilities), strict=True)),
+        **dict(
+            zip(
+                UNANSWERED_COLUMNS,
+                rounded_probabilities(found.unanswered.probabilities),
+                strict=True,
+            )
+        ),
         "deviation": found.deviation,
         "typicality": typicality,
         "cluster": cluster,
     }
-
-
-def _rounded(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Round the probabilities so that they still sum to 1."""
-    clean, _, outside = probabilities.astype(float).clip(0, 1).round(DECIMALS).T
-    outside = np.minimum(outside, 1 - clean).round(DECIMALS)
-    return clean, np.abs(1 - clean - outside).round(DECIMALS), outside
 
 
 def skipped_table(splits: Splits) -> pd.DataFrame:

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from labelsift.api.cleaning import Cleaned, Cleaning, clean
-from labelsift.api.export_data import SafeNames, export_folder, place_image
-from labelsift.api.outputs import refuse_to_replace
 from labelsift.audit.records import VERDICTS
 from labelsift.data.tables import fiftyone, label_studio
 from labelsift.data.wording import count
 from labelsift.errors import LabelsiftError
+from labelsift.export.cleaning import Cleaned, Cleaning, clean
+from labelsift.export.datasets import SafeNames, export_folder, place_image
 from labelsift.files import write_atomically
 from labelsift.progress import say, showing
 from labelsift.runs.folder import RunFolder
+from labelsift.runs.outputs import refuse_to_replace
 from labelsift.runs.results import Results
 
 

@@ -1,43 +1,21 @@
-"""The main job: data set, features, one result for each attribute, run.
-
-Under torchrun, every process embeds and trains, and the first alone does the rest.
-"""
+"""`labelsift.fit`."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-import torch
-
 from labelsift import methods
-from labelsift.api.features import embed_splits
-from labelsift.api.learning import judge, train_network
-from labelsift.api.own_features import OWN_FEATURES
 from labelsift.api.run import Run
-from labelsift.api.sources import TableSource, names_of
-from labelsift.api.splits import Given, Splits, read_splits
-from labelsift.api.storing import keep_if_current, write_run
 from labelsift.config.loading import load_settings
+from labelsift.data.inputs import TableSource, names_of
+from labelsift.data.own_features import OWN_FEATURES
 from labelsift.engine.distributed import on_first, process_group, rank
 from labelsift.files import Place, path_of
 from labelsift.models.hardware import choose_device, explaining_memory_errors
+from labelsift.pipeline.inputs import Given, read_splits
+from labelsift.pipeline.job import fit_splits
 from labelsift.progress import showing
 from labelsift.runs.writing import RunWriter
-
-
-def fit_splits(splits: Splits, writer: RunWriter, device: torch.device) -> None:
-    """Go from a data set to a run, in the folder that `writer` has claimed."""
-    settings = writer.settings
-    methods.check_labels(settings, [attribute.labels for attribute in splits.attributes])
-    on_first(lambda: writer.note_input(splits.fingerprint()))
-
-    features = embed_splits(splits, settings, device)
-    if on_first(lambda: keep_if_current(features, writer)):
-        return
-    on_first(lambda: writer.note_input(features.training_fingerprint))
-
-    trained = train_network(features, settings, device, writer.checkpoint)
-    on_first(lambda: write_run(features, judge(features, trained, settings), writer, device))
 
 
 def fit(
@@ -102,8 +80,9 @@ def fit(
         Images to measure accuracy on. By default, the test split of `data`, if it has one.
     test_label_column : str or list of str, optional
         The same as `trusted_label_column`, for the table of the test set.
-    names : bool, default False
-        Take the class names as evidence, through an image-text model.
+    names : bool, optional
+        Whether an image-text model looks for junk by the class names. By default it reads a
+        sample, and goes on where that shows junk. True reads every image, and False none.
     describe : path or DataFrame, optional
         A table with the columns "label" and "description". It implies `names`.
     exclude : str or list of str, optional

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from labelsift.api.embedder import Embedder
-from labelsift.api.splits import Splits
 from labelsift.audit.names import Names
 from labelsift.config import Settings
 from labelsift.data.descriptions import as_words
+from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import BackboneSpec, resolve
 from labelsift.models.image_text import TextTower, has_text_tower
+from labelsift.pipeline.inputs import Splits
 
 # What a web search returns besides photos of the thing itself.
 JUNK = (

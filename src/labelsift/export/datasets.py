@@ -6,16 +6,16 @@ from collections import Counter
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
-from labelsift.api.cleaning import Cleaned
-from labelsift.api.outputs import refuse_to_replace
 from labelsift.data import UnreadableImage
 from labelsift.data.classes import folded
 from labelsift.data.spreadsheet import csv_bytes
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
+from labelsift.export.cleaning import Cleaned
 from labelsift.files import explaining_write_errors, new_folder, write_atomically
 from labelsift.progress import say, track
 from labelsift.runs.folder import RunFolder
+from labelsift.runs.outputs import refuse_to_replace
 
 LONGEST_NAME = 200  # bytes; file systems allow 255
 # What Windows forbids, and a leading dot, which would hide the file from the next fit.

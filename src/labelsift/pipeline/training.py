@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 from labelsift import methods
-from labelsift.api.attributes import Attribute
-from labelsift.api.classifier import Classifier
-from labelsift.api.features import Features
 from labelsift.audit import Audit, audit, plain_training
 from labelsift.audit.records import NO_LABEL, Verdicts
 from labelsift.config import Settings
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.loop import NetworkInputs
+from labelsift.inference.classifier import Classifier
 from labelsift.models.network import Network, build_network
+from labelsift.pipeline.attributes import Attribute
+from labelsift.pipeline.embedding import Features
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import pandas as pd
 from labelsift.audit import Audit
 from labelsift.audit.names import NO_PHRASE
 from labelsift.audit.records import CLEAN, NO_LABEL, OUT_OF_SET, Labels
+from labelsift.runs.columns import Notes
 from labelsift.runs.results import OVERLAPPING_CLASSES, UNUSUAL_GROUP
 
 SMALLEST_GROUP = 3
 UNUSUAL = 0.1  # the mean probability within a group: about two deviations from the core
-Notes = dict[str, np.ndarray]  # the rows that carry each note
 
 
 def audit_notes(
@@ -30,11 +30,3 @@ def audit_notes(
         reason = "unlike its class name" if number == NO_PHRASE else f"looks like {phrases[number]}"
         notes[reason.replace(";", ",")] = junk & (found.blamed == number)
     return notes
-
-
-def joined_notes(notes: Notes) -> np.ndarray:
-    """Return each row's notes, joined by ";"."""
-    texts = np.full(len(next(iter(notes.values()))), "", object)
-    for note, rows in notes.items():
-        texts[rows] = [f"{earlier};{note}".lstrip(";") for earlier in texts[rows]]
-    return texts

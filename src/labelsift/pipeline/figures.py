@@ -8,20 +8,18 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 
 from labelsift import metrics
-from labelsift.api.classifier import Classifier
-from labelsift.api.embedder import Embedder
-from labelsift.api.features import Features
-from labelsift.api.learning import AttributeResult, Fitted
 from labelsift.audit.records import NO_LABEL, VERDICTS
-from labelsift.data.descriptions import as_words
 from labelsift.data.wording import count, some
+from labelsift.engine.embedder import Embedder
+from labelsift.inference.classifier import Classifier
+from labelsift.pipeline.embedding import Features
+from labelsift.pipeline.training import AttributeResult, Fitted
 from labelsift.runs.record import Comparison, Figures
 from labelsift.runs.results import IN_BOTH_SETS, LABELS_DIFFER, UNLABELED, UNUSUAL_GROUP
 from labelsift.structure import evaluation
 from labelsift.structure.faults import wide_share
 
 MANY_WIDE = 0.1  # of the images
-SCRAPED_ODD = 0.02  # the share of unusual images and outsiders
 
 
 def held_out_predictions(fitted: Fitted, test_samples: pd.DataFrame) -> pd.DataFrame:
@@ -112,18 +110,6 @@ def all_right_at_once(test_samples: pd.DataFrame, classes: dict[str, list[str]])
     return metrics.share(
         (labels == predictions)[labels.isin(classes).all(axis=1)].all(axis=1).to_numpy()
     )
-
-
-def looks_scraped(features: Features, figures: dict[str, Figures]) -> bool:
-    """Guess whether `--names` would help: classes named in words, and signs of a web search."""
-    sizes = np.unique(features.train.appearances["size"], axis=0, return_counts=True)[1]
-    for attribute in features.splits.attributes:
-        own, words = figures[attribute.name], map(as_words, attribute.classes)
-        named = np.mean([sum(map(str.isalpha, text)) >= 3 for text in words]) > 0.5
-        odd = own.unusual + own.counts["out_of_set"] > SCRAPED_ODD * sizes.sum()
-        if named and odd and (sizes.max() < sizes.sum() / 2 or own.overlapping):
-            return True
-    return False
 
 
 def _connected(pairs: np.ndarray, names: list[str]) -> list[list[str]]:

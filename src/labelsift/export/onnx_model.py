@@ -8,16 +8,16 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from labelsift.api.classifier import Classifier
-from labelsift.api.loaded_model import LoadedModel
-from labelsift.api.outputs import refuse_to_replace
 from labelsift.errors import LabelsiftError
 from labelsift.files import write_atomically
+from labelsift.inference.classifier import Classifier
+from labelsift.inference.stored_model import LoadedModel
 from labelsift.models.int8 import to_int8
 from labelsift.models.onnx_graphs import to_onnx
 from labelsift.models.passes import frozen_backbone
 from labelsift.progress import say
 from labelsift.runs.folder import RunFolder
+from labelsift.runs.outputs import refuse_to_replace
 
 MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the graph
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from labelsift.api.attributes import Answers, Attribute
-from labelsift.api.own_features import OwnFeatures
-from labelsift.api.sources import TableSource, read_held_out, read_training_set, rows_in, table_of
 from labelsift.config import Settings
 from labelsift.data import Dataset, read_trusted
 from labelsift.data.descriptions import read_descriptions
+from labelsift.data.inputs import TableSource, read_held_out, read_training_set, rows_in, table_of
+from labelsift.data.own_features import OwnFeatures
 from labelsift.errors import LabelsiftError
+from labelsift.pipeline.attributes import Answers, Attribute
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision, Decisions
 from labelsift.runs.folder import DECISIONS
@@ -49,6 +49,7 @@ class Splits:
     decisions: list[Decision]  # of review, on training images
     descriptions: dict[str, str] = field(default_factory=dict)  # by class
     own: OwnFeatures | None = None
+    validation: Dataset | None = None  # where there is a test split too; else it is the test set
 
     @property
     def notes(self) -> list[str]:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsift.api.loaded_model import LoadedModel, is_path
-from labelsift.api.outputs import refuse_to_replace
 from labelsift.data import list_images
+from labelsift.data.run_folders import is_run
 from labelsift.data.spreadsheet import csv_bytes
 from labelsift.errors import LabelsiftError
-from labelsift.runs.folder import RunFolder, is_run
+from labelsift.inference.stored_model import LoadedModel, is_path
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.outputs import refuse_to_replace
 
 UNKNOWN = "unknown"
 COLUMNS = ["path", "prediction", "confidence", "p_out_of_set", "attribute"]

@@ -8,12 +8,12 @@ import pandas as pd
 import torch
 
 from labelsift import report
-from labelsift.api import figures, tables
-from labelsift.api.embedder import Embedder
-from labelsift.api.features import Features
-from labelsift.api.learning import Fitted
-from labelsift.api.new_images import new_samples
 from labelsift.config.loading import EDITION, as_json
+from labelsift.engine.embedder import Embedder
+from labelsift.inference.new_labels import new_samples
+from labelsift.pipeline import figures, tables
+from labelsift.pipeline.embedding import Features
+from labelsift.pipeline.training import Fitted
 from labelsift.progress import say
 from labelsift.runs.record import FORMAT_VERSION, Record
 from labelsift.runs.results import TEST_COLUMNS, Results
@@ -64,7 +64,6 @@ def write_run(features: Features, fitted: Fitted, writer: RunWriter, device: tor
         all_right_at_once=figures.all_right_at_once(test_samples, classes),
         notes=splits.notes + notes,
         faults={name: int(rows.sum()) for name, rows in faults.items()},
-        looks_scraped=not writer.settings.names and figures.looks_scraped(features, by_attribute),
         **_places(features, writer),  # type: ignore[arg-type]
     )
     units = {r.attribute.name: r.noise_units for r in fitted.results if r.noise_units is not None}

@@ -1,0 +1,1 @@
+"""Writing the cleaned data, the open flags or the model."""

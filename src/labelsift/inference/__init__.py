@@ -1,0 +1,1 @@
+"""Using a stored model on new images: `predict` and `check`."""

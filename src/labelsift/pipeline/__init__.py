@@ -1,0 +1,1 @@
+"""The main job, a file for each stage: inputs, embedding, training, results."""
