@@ -19,6 +19,7 @@ class Labels:
     trusted: np.ndarray  # (n,) int64, the true class where it is known, else NO_LABEL
     groups: np.ndarray  # (n,) int64; rows of one group never vouch for each other
     sources: np.ndarray | None = None  # (n,) shared by copies, whose one label counts once
+    files: np.ndarray | None = None  # (n,) shared by equal files, which have one true class
 
     @property
     def best(self) -> np.ndarray:
@@ -35,7 +36,7 @@ class Labels:
     def subset(self, rows: np.ndarray) -> "Labels":
         sources = None if self.sources is None else self.sources[rows]
         parts = self.given[rows], self.n_classes, self.trusted[rows], self.groups[rows]
-        return Labels(*parts, sources)
+        return Labels(*parts, sources, None if self.files is None else self.files[rows])
 
     def independent(self) -> np.ndarray:
         """Mask all rows but the further copies that carry the same label."""

@@ -1,6 +1,7 @@
 """Reading the class names with an image-text model, for `--names`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -70,3 +71,23 @@ class NameReader:
         of_junk, *of_classes = np.split(text.vectors, ends[:-1])
         images = text.directions(features)
         return [Names(images, own, of_junk, len(self.settings.exclude)) for own in of_classes]
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse bad settings for the names before any image is embedded."""
+    if not all(phrase.strip() for phrase in settings.exclude):
+        raise LabelsiftError("--exclude is empty. Give a phrase, such as 'a cooked dish'.")
+
+
+def read_class_names(
+    splits: Splits,
+    features: np.ndarray,
+    settings: Settings,
+    backbone: Embedder,
+    device: torch.device,
+) -> tuple[list[Names | None] | None, dict[str, Any] | None]:
+    """Return each attribute's evidence from its class names, and the model that read them."""
+    if not settings.names:
+        return None, None
+    reader = NameReader.of(settings, backbone, device)
+    return [*reader.read(splits, features)], reader.spec.to_json()
