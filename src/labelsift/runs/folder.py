@@ -22,7 +22,10 @@ WEIGHTS = "model.safetensors"
 DECISIONS = "decisions.sqlite"
 # What labelsift reads back. The CSV files are for people, who may save them again as they like.
 FORMAT_1_TABLES = ("samples", "skipped", "duplicates", "curves")
-TABLES = {n: f"tables/{n}.parquet" for n in (*FORMAT_1_TABLES, "test_samples", "confusion")}
+TABLES = {
+    name: f"tables/{name}.parquet"
+    for name in (*FORMAT_1_TABLES, "test_samples", "validation_samples", "confusion")
+}
 ARRAYS = "tables/arrays.safetensors"
 NOISE_UNITS = "tables/noise_units.safetensors"
 WHOLE = f"{WORK}/whole"  # new results, complete and on their way into place
@@ -60,7 +63,9 @@ class RunFolder:
 
     def results(self) -> Results:
         record = self.record()
-        names = FORMAT_1_TABLES if record.format_version == 1 else TABLES
+        names = FORMAT_1_TABLES if record.format_version == 1 else list(TABLES)
+        if not record.validation_images:
+            names = [name for name in names if name != "validation_samples"]
         tables = {name: self.read(TABLES[name], _read_table) for name in names}
         if record.format_version == 1:
             tables["samples"] = format_1.with_new_columns(tables["samples"], record)

@@ -37,7 +37,11 @@ RESULT_FILES = (
     folder.REPORT,
     folder.RECORD,  # last: it is what makes a run finished
 )
-SHOWN = {"samples": SAMPLE_COLUMNS, "test_samples": TEST_COLUMNS}
+SHOWN = {
+    "samples": SAMPLE_COLUMNS,
+    "test_samples": TEST_COLUMNS,
+    "validation_samples": TEST_COLUMNS,
+}
 COPIED_IMAGES = re.compile(r"copied-images-[0-9a-f]{32}")
 OVERWRITE = "Use another --out, or add --overwrite, which keeps review decisions."
 
@@ -183,8 +187,9 @@ class RunWriter:
 
     def discard_progress(self) -> None:
         shutil.rmtree(self._progress, ignore_errors=True)
-        places = [record.images, record.test_images or ""] if (record := self._finished()) else []
-        in_use = [part for place in places for part in Path(place).parts[:1]]
+        record = self._finished()
+        places = [record.images, record.test_images, record.validation_images] if record else []
+        in_use = [part for place in filter(None, places) for part in Path(place).parts[:1]]
         for entry in self.run.path.iterdir():
             if COPIED_IMAGES.fullmatch(entry.name) and entry.name not in in_use:
                 shutil.rmtree(entry, ignore_errors=True)
