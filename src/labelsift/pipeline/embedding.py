@@ -1,4 +1,4 @@
-"""The second stage of a fit: the readable images, their features, and which are related."""
+"""The second stage of a fit: the readable images, their features, and which of them are copies."""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import resolve
 from labelsift.models.embedding import Embedded
 from labelsift.models.preprocessing import Preprocessing
+from labelsift.pipeline import class_names
 from labelsift.pipeline.attributes import Attribute
-from labelsift.pipeline.class_names import NameReader
 from labelsift.pipeline.inputs import Splits, digest_of
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision
@@ -29,62 +29,98 @@ from labelsift.structure.related import label_sources
 
 @dataclass(frozen=True)
 class Features:
-    """Row r of each array belongs to the r-th path of its split."""
+    """The embedded data set. Row r of each array belongs to the r-th path of its split."""
 
     splits: Splits  # without unreadable images; the labels now know groups and review decisions
-    train: Embedded  # without features where a network is to learn from pixels
+    train: Embedded  # has no features where a network is to learn from the pixels
     test: Embedded | None
-    pictures: np.ndarray  # a number that copies share: training images, then test images
-    names: list[Names] | None  # by attribute
+    validation: Embedded | None
+    pictures: np.ndarray  # a number that copies share: training, test, then validation images
+    names: list[Names | None] | None  # the evidence from the class names, by attribute
     preprocessing: Preprocessing
-    models: dict[str, Any]  # what is needed to embed alike again
+    models: dict[str, Any]  # what is needed to embed new images in the same way
     training_fingerprint: dict[str, str]  # of all that training depends on
     fingerprint: dict[str, str]  # of all that the run depends on
 
+    def pictures_in(self, split: str) -> np.ndarray:
+        """Return the part of `pictures` that belongs to "train", "test" or "validation"."""
+        datasets = datasets_of(self.splits)
+        ends = np.cumsum([len(images) for images in datasets.values()])
+        return dict(zip(datasets, np.split(self.pictures, ends[:-1]), strict=True))[split]
+
+
+def datasets_of(splits: Splits) -> dict[str, Dataset]:
+    """Return the splits that exist, by name."""
+    datasets = {"train": splits.train, "test": splits.test, "validation": splits.validation}
+    return {split: images for split, images in datasets.items() if images is not None}
+
 
 def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Features:
+    """Embed every split, drop the unreadable images, find copies, and read the class names."""
+    class_names.check_settings(settings)
     embedder = _embedder(splits, settings, device)
-    reader = NameReader.of(settings, embedder, device) if settings.names else None
     train = embedder.together(splits.train)
-    test = embedder.together(splits.test, "test images") if splits.test else None
-    images = _readable(splits.train, train)
+    train_images = _readable(splits.train, train)
+    test_images, test = _embed_held_out(splits.test, embedder, "test images")
+    validation_images, validation = _embed_held_out(
+        splits.validation, embedder, "validation images"
+    )
     rows = np.flatnonzero([path not in train.unreadable for path in splits.train.paths])
-    if own := splits.own and splits.own.subset(rows):
-        train = replace(train, features=own.features)
-    # The test set has no say in which training images count as related.
+    if user_features := splits.own and splits.own.subset(rows):
+        train = replace(train, features=user_features.features)
+
+    # Held-out images have no say in which training images count as related.
     pictures = pictures_of(train.digests, train.features, train.appearances)
     attributes = [
-        _knowing(attribute, rows, images, train, pictures, splits.decisions)
+        _with_groups_and_decisions(attribute, rows, train_images, train, pictures, splits.decisions)
         for attribute in splits.attributes
     ]
-    images.notes.extend(_unused_decisions(splits.decisions, attributes))
-    test_images = splits.test.without(test.unreadable) if splits.test and test else None
-    readable = replace(splits, train=images, test=test_images, attributes=attributes, own=own)
+    if held_out := [part for part in (test, validation) if part is not None]:
+        every = Embedded.joined([train, *held_out])
+        pictures = pictures_of(every.digests, every.features, every.appearances, pictures)
+    train_images.notes.extend(_notes_on_unused_decisions(splits.decisions, attributes))
+    readable = replace(
+        splits,
+        train=train_images,
+        test=test_images,
+        validation=validation_images,
+        attributes=attributes,
+        own=user_features,
+    )
     for note in readable.notes:
         if note not in splits.notes:
             say(note)
 
-    models, names = dict(embedder.backbone), None
-    if reader:
-        models["names"], names = reader.spec.to_json(), reader.read(readable, train.features)
-    elif own and own.logits is not None:
-        names = [_as_cue(own.logits, splits.attributes[0], attributes[0])]
-    trained_on = splits.fingerprint() | {
+    names, names_model = class_names.read_class_names(
+        readable, train.features, settings, embedder, device
+    )
+    models = embedder.backbone | ({"names": names_model} if names_model else {})
+    if user_features and user_features.logits is not None:
+        names = [_user_logits(user_features.logits, splits.attributes[0], attributes[0])]
+
+    training_fingerprint = splits.fingerprint() | {
         "images": hashlib.sha256(train.digests.tobytes()).hexdigest(),
         "backbone weights": str(models.get("backbone", {}).get("revision")),
     }
-    tested: list[object] = []
-    if test_images and test:
-        both = Embedded.joined([train, test])
-        pictures = pictures_of(both.digests, both.features, both.appearances, pictures)
-        tested = [test_images.paths, test_images.labels, test.digests.astype(str).tolist()]
-    whole = trained_on | {
-        "test set": digest_of([*tested, test_images.skipped if test_images is not None else []]),
-        "skipped files": digest_of(images.skipped),
+    fingerprint = training_fingerprint | {
+        "test set": _held_out_digest(test_images, test),
+        "skipped files": digest_of(train_images.skipped),
         "names model": str(models.get("names", {}).get("revision")),
     }
-    steps = embedder.preprocessing
-    return Features(readable, train, test, pictures, names, steps, models, trained_on, whole)
+    if validation_images is not None:
+        fingerprint["validation set"] = _held_out_digest(validation_images, validation)
+    return Features(
+        splits=readable,
+        train=train,
+        test=test,
+        validation=validation,
+        pictures=pictures,
+        names=names,
+        preprocessing=embedder.preprocessing,
+        models=models,
+        training_fingerprint=training_fingerprint,
+        fingerprint=fingerprint,
+    )
 
 
 def _embedder(splits: Splits, settings: Settings, device: torch.device) -> Embedder:
@@ -105,7 +141,25 @@ def _readable(images: Dataset, embedded: Embedded) -> Dataset:
     return readable
 
 
-def _knowing(
+def _embed_held_out(
+    images: Dataset | None, embedder: Embedder, noun: str
+) -> tuple[Dataset | None, Embedded | None]:
+    """Return the split without its unreadable images, and its features if any image is left."""
+    if not images:
+        return None, None
+    embedded = embedder.together(images, noun)
+    readable = images.without(embedded.unreadable)
+    return readable, embedded if len(readable) else None
+
+
+def _held_out_digest(images: Dataset | None, embedded: Embedded | None) -> str:
+    parts: list[object] = []
+    if images and embedded:
+        parts = [images.paths, images.labels, embedded.digests.astype(str).tolist()]
+    return digest_of([*parts, [] if images is None else images.skipped])
+
+
+def _with_groups_and_decisions(
     attribute: Attribute,
     rows: np.ndarray,
     images: Dataset,
@@ -117,27 +171,31 @@ def _knowing(
     groups = sources = label_sources(pictures, embedded.digests, attribute.labels.given[rows])
     if images.groups is not None:
         groups = joined(sources, pd.factorize(np.array(images.groups, object))[0])
-    own = attribute.subset(rows, groups, sources)
-    names = np.array([*own.classes, ""], object)[own.labels.given]
-    files = {"path": images.paths, "digest": embedded.digests.astype(str), "label": names}
-    return own.deciding(decisions, pd.DataFrame(files))
+    readable = attribute.subset(rows, groups, sources)
+    equal_files = np.unique(embedded.digests, return_inverse=True)[1]
+    readable = replace(readable, labels=replace(readable.labels, files=equal_files))
+    given_labels = np.array([*readable.classes, ""], object)[readable.labels.given]
+    files = {"path": images.paths, "digest": embedded.digests.astype(str), "label": given_labels}
+    return readable.deciding(decisions, pd.DataFrame(files))
 
 
-def _as_cue(logits: np.ndarray, listed: Attribute, readable: Attribute) -> Names:
-    """Drop the columns of classes that have lost all their images."""
+def _user_logits(logits: np.ndarray, listed: Attribute, readable: Attribute) -> Names:
+    """Return the user's `pred_probs` as evidence, without classes that lost all their images."""
     return Names.of_logits(logits[:, np.isin(listed.classes, readable.classes)])
 
 
-def _unused_decisions(decisions: list[Decision], attributes: list[Attribute]) -> Iterator[str]:
+def _notes_on_unused_decisions(
+    decisions: list[Decision], attributes: list[Attribute]
+) -> Iterator[str]:
     classes = {attribute.name: attribute.classes for attribute in attributes}
     for name in dict.fromkeys(decision.attribute for decision in decisions):
-        answers = {decision.true_class for decision in decisions if decision.attribute == name}
+        chosen = {decision.true_class for decision in decisions if decision.attribute == name}
         if name not in classes:
             yield (
                 f"Review decisions on '{name}' are kept but not used: no label column has "
                 "that name now."
             )
-        elif gone := sorted(filter(None, answers - {*classes[name]})):
+        elif gone := sorted(filter(None, chosen - {*classes[name]})):
             yield (
                 f"Review decisions for {count(len(gone), 'class')} that '{name}' no longer "
                 f"has are kept but not used: {some(gone)}."

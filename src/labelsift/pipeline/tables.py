@@ -8,7 +8,7 @@ import pandas as pd
 from labelsift.audit.records import CLEAN, NO_LABEL
 from labelsift.config import Settings
 from labelsift.pipeline.class_names import junk_phrases
-from labelsift.pipeline.embedding import Features
+from labelsift.pipeline.embedding import Features, datasets_of
 from labelsift.pipeline.inputs import Splits
 from labelsift.pipeline.notes import audit_notes
 from labelsift.pipeline.training import AttributeResult, Fitted
@@ -20,6 +20,8 @@ from labelsift.runs.results import (
 )
 from labelsift.structure.clusters import similar_groups
 from labelsift.structure.feature_map import feature_map
+
+IN_TRAINING_AND_VALIDATION = "in training and validation sets"
 
 
 def samples_table(
@@ -35,38 +37,38 @@ def samples_table(
         "map_y": map_y,
     }
     parts = [
-        pd.DataFrame(by_image | _columns(own, fitted.features, faults, settings))
-        for own in fitted.results
+        pd.DataFrame(by_image | _columns(result, fitted.features, faults, settings))
+        for result in fitted.results
     ]
-    p_clean = np.concatenate([own.verdicts.probabilities[:, 0] for own in fitted.results])
+    p_clean = np.concatenate([result.verdicts.probabilities[:, 0] for result in fitted.results])
     return pd.concat(parts).iloc[p_clean.argsort(kind="stable")].reset_index(drop=True)
 
 
 def _columns(
     result: AttributeResult, features: np.ndarray, faults: Notes, settings: Settings
 ) -> dict[str, Any]:
-    attribute, found, labels = result.attribute, result.audit, result.attribute.labels
+    attribute, audit, labels = result.attribute, result.audit, result.attribute.labels
     names = np.array([*attribute.classes, ""], object)  # NO_LABEL is the last
     kinds = np.where(labels.given == NO_LABEL, -1, result.verdicts.kinds)
     typicality, cluster = similar_groups(features, labels, kinds == CLEAN, settings.seed)
-    notes = audit_notes(found, labels, kinds, cluster, junk_phrases(settings))
+    notes = audit_notes(audit, labels, kinds, cluster, junk_phrases(settings))
     return {
         "attribute": attribute.name,
         **verdict_columns(result.verdicts, names[labels.given], attribute.classes),
-        "judged": found.judged,
+        "judged": audit.judged,
         "notes": joined_notes(notes | faults),
         "trusted": labels.trusted != NO_LABEL,
         "told": attribute.told,
-        "unanswered_judged": found.checked,
-        "unanswered_suggested_label": names[found.unanswered.suggested],
+        "unanswered_judged": audit.checked,
+        "unanswered_suggested_label": names[audit.unanswered.suggested],
         **dict(
             zip(
                 UNANSWERED_COLUMNS,
-                rounded_probabilities(found.unanswered.probabilities),
+                rounded_probabilities(audit.unanswered.probabilities),
                 strict=True,
             )
         ),
-        "deviation": found.deviation,
+        "deviation": audit.deviation,
         "typicality": typicality,
         "cluster": cluster,
     }
@@ -74,28 +76,36 @@ def _columns(
 
 def skipped_table(splits: Splits) -> pd.DataFrame:
     rows = list(splits.train.skipped)
-    if splits.test is not None:
-        rows += [(path, f"{reason} (test set)") for path, reason in splits.test.skipped]
+    for split, images in datasets_of(splits).items():
+        if split != "train":
+            rows += [(path, f"{reason} ({split} set)") for path, reason in images.skipped]
     return pd.DataFrame(rows, columns=["path", "reason"], dtype=str)
 
 
 def duplicates_table(features: Features) -> pd.DataFrame:
+    """Return a row for each image that has a copy, with the worst problem of its picture."""
     splits = features.splits
-    sets = {"train": splits.train, "test": splits.test}
     parts = [
         pd.DataFrame(dict(enumerate(images.labels.values()))).assign(split=split, path=images.paths)
-        for split, images in sets.items()
-        if images is not None
+        for split, images in datasets_of(splits).items()
     ]
     table = pd.concat(parts, ignore_index=True).assign(picture=features.pictures)
     table = table[table["picture"].duplicated(keep=False)]
     attributes = list(range(len(splits.attributes)))
-    distinct = table.groupby("picture")[["split", *attributes]].transform("nunique") > 1
-    problems = [distinct["split"], distinct[attributes].any(axis="columns")]
+    in_training, in_test, in_validation = (
+        table["picture"].isin(table["picture"][table["split"] == split])
+        for split in ("train", "test", "validation")
+    )
+    label_counts = table.groupby("picture")[attributes].transform("nunique")
+    problems = {
+        IN_BOTH_SETS: in_training & in_test,
+        IN_TRAINING_AND_VALIDATION: in_training & in_validation,
+        LABELS_DIFFER: (label_counts > 1).any(axis="columns"),
+    }
     table = table.assign(
         picture=pd.factorize(table["picture"])[0],
         label=[" | ".join(row) for row in table[attributes].fillna("").to_numpy()],
-        problem=np.select(problems, [IN_BOTH_SETS, LABELS_DIFFER], ""),
+        problem=np.select(list(problems.values()), list(problems), ""),
     )
     columns = ["picture", "split", "path", "label", "problem"]
     return table[columns].sort_values("picture", kind="stable", ignore_index=True)
