@@ -38,6 +38,10 @@ class Settings:
     label_columns: tuple[str, ...] = ()
     group_column: str | None = None
     split_column: str | None = None
+    annotator_columns: tuple[str, ...] = ()  # one that names them, or one for each annotator
+    tags: bool | None = None  # whether labels are sets of tags; by default, the table shows it
+    class_level: Annotated[int, Field(ge=1)] | None = None  # which level of folders is the classes
+    keep_case: bool | None = None  # whether 'A' and 'a' are two classes
     unlabeled: tuple[str, ...] = ()
 
     training: TrainingSettings = field(default_factory=TrainingSettings)

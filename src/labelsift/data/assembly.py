@@ -33,7 +33,11 @@ def training_set(store: ImageStore, rows: Rows, unlabeled: Collection[str]) -> D
 
 
 def held_out_set(
-    store: ImageStore, rows: Rows, unlabeled: Collection[str], like: Dataset
+    store: ImageStore,
+    rows: Rows,
+    unlabeled: Collection[str],
+    like: Dataset,
+    any_class: bool = False,
 ) -> Dataset | None:
     """Return a test set with the attributes and spellings of `like`, if they share a class."""
     found = rows.labels
@@ -48,7 +52,7 @@ def held_out_set(
         shared = shared or bool(seen & known)
         if new := sorted(seen - known):
             dataset.notes.append(f"Classes of '{attribute}' only in the test set: {some(new)}.")
-    return dataset if shared else None
+    return dataset if shared or any_class else None
 
 
 def _assemble(

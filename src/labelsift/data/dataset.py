@@ -1,10 +1,14 @@
 """Images with their labels, whatever layout they came from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
+import pandas as pd
+
 from labelsift.data.store import ImageStore
+from labelsift.data.tag_format import TagFormat
 from labelsift.data.wording import some
 
 
@@ -17,25 +21,37 @@ class Dataset:
     skipped: list[tuple[str, str]] = field(default_factory=list)  # (path, reason)
     notes: list[str] = field(default_factory=list)
     label_files: list[Path] = field(default_factory=list)  # the tables that gave the labels
+    # For each attribute with votes, a row for each vote: path, annotator ("" if unknown) and label.
+    # `labels` then holds the majority vote.
+    votes: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tags: TagFormat | None = None  # if set, each attribute is a tag, labelled "yes" or "no"
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def without(self, unreadable: dict[str, str]) -> "Dataset":
         """Move these paths, each with its reason, to `skipped`."""
-        keep = [path not in unreadable for path in self.paths]
-        labels = {name: list(compress(texts, keep)) for name, texts in self.labels.items()}
+        dropped = [(path, unreadable[path]) for path in self.paths if path in unreadable]
+        return replace(self.leaving_out(unreadable), skipped=sorted(self.skipped + dropped))
+
+    def leaving_out(self, paths: Collection[str]) -> "Dataset":
+        """Return the other images, with a note on any class that loses all of its images."""
+        keep = [path not in paths for path in self.paths]
         notes = list(self.notes)
+        if all(keep):
+            return replace(self, notes=notes)
+        labels = {name: list(compress(texts, keep)) for name, texts in self.labels.items()}
         for name, texts in self.labels.items():
             if emptied := sorted(filter(None, set(texts) - set(labels[name]))):
                 notes.append(f"Classes of '{name}' dropped, with no usable image: {some(emptied)}.")
-        dropped = [(path, unreadable[path]) for path in self.paths if path in unreadable]
-        return Dataset(
-            store=self.store,
+        return replace(
+            self,
             paths=list(compress(self.paths, keep)),
             labels=labels,
             groups=None if self.groups is None else list(compress(self.groups, keep)),
-            skipped=sorted(self.skipped + dropped),
             notes=notes,
-            label_files=self.label_files,
+            votes={
+                name: votes[~votes["path"].isin(set(paths))].reset_index(drop=True)
+                for name, votes in self.votes.items()
+            },
         )

@@ -66,6 +66,22 @@ def read_held_out(
     return aligned(own.store, rows, settings.unlabeled, like)
 
 
+def read_batch(
+    data: Any,
+    labels: TableSource | None,
+    like: Dataset,
+    settings: Settings,
+    new_folder: NewFolder,
+    label_columns: Sequence[str] = (),
+) -> Dataset:
+    """Read every split of a new batch, whether or not `like` has its classes."""
+    options = _options(settings)
+    if not is_hugging_face(data) and (located := _located(data, labels, new_folder, options)):
+        options |= {"own_label_columns": label_columns, "whole": True}
+        return read_test(located[0], like, labels=located[1], **options)
+    return read_held_out(data, labels, like, settings, new_folder, label_columns)
+
+
 def rows_in(frame: pd.DataFrame, images: Dataset, settings: Settings) -> list[int]:
     """Return the position in `frame` of each of the `images` that were read from it."""
     numbered = frame.assign(**{ROW: range(len(frame))})

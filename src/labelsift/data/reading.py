@@ -75,6 +75,7 @@ def read_test(
     unlabeled: Collection[str] = (),
     skip: FolderTest | None = None,
     own_label_columns: Sequence[str] = (),
+    whole: bool = False,
 ) -> Dataset:
     """Read a test set or a new batch in any layout, with the attributes and spellings of `like`."""
     attributes = list(like.labels)
@@ -84,6 +85,14 @@ def read_test(
     columns = columns.choosing(own_label_columns, TEST_COLUMN)
     classes = {folded(text) for texts in like.labels.values() for text in set(texts) if text}
     source = open_source(Path(folder), labels, columns, skip, classes)
+    if whole:
+        rows = Rows()
+        for read in source.splits.values():
+            rows.extend(_renamed(read(columns), columns, like))
+        listed = {*rows.paths, *dict(rows.skipped)}
+        if labels is None:
+            rows.skipped += [(path, "has no label") for path in source.images if path not in listed]
+        return held_out_set(source.store, rows, unlabeled, like, True)  # type: ignore[return-value]
     read = source.splits.get("test") or source.splits.get("validation") or source.splits["train"]
     return aligned(source.store, _renamed(read(columns), columns, like), unlabeled, like)
 
