@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from photos import VERSIONS, resaved, texture
 from PIL import Image, ImageDraw, ImageFilter
-from sklearn.datasets import load_sample_images
+from sklearn.datasets import load_digits, load_sample_images
 from sklearn.neighbors import NearestNeighbors
 
 from labelsift.data.appearance import appearance_of
@@ -20,19 +20,63 @@ def pictures(images):
     return pictures_of(np.arange(len(images)), np.zeros((len(images), 0)), described(images))
 
 
+@pytest.mark.parametrize(("y", "plain_sky"), [(170, []), (100, [2]), (0, [2])])
 @pytest.mark.parametrize("kind", VERSIONS)
-def test_versions_of_real_photos_are_found_and_their_other_parts_are_not(kind):
+def test_versions_of_real_photos_are_found_and_their_other_parts_are_not(kind, y, plain_sky):
     photos = [Image.fromarray(pixels) for pixels in load_sample_images().images]
-    parts = [photo.crop((x, 170, x + 200, 370)) for photo in photos for x in (30, 190, 350)]
-    found = pictures([*parts, *map(VERSIONS[kind], parts), *map(texture, range(20))])
-    assert list(found[:6]) == list(found[6:12])
-    assert len(set(found)) == 26
+    parts = [photo.crop((x, y, x + 200, y + 200)) for photo in photos for x in (30, 190, 350)]
+    numbers = pictures([*parts, *map(VERSIONS[kind], parts), *map(texture, range(20))])
+    matched = numbers[:6] == numbers[6:12]
+    assert np.delete(matched, plain_sky).all()  # a part without any detail may be missed
+    assert len(set(numbers)) == 32 - matched.sum()
 
 
 def test_any_number_of_resaved_copies_are_one_picture():
     copies = [resaved(texture(0, side=80 + n), 40 + n) for n in range(40)]
-    found = pictures([*copies, *map(texture, range(1, 20))])
-    assert (len(set(found[:40])), len(set(found))) == (1, 20)
+    numbers = pictures([*copies, *map(texture, range(1, 50))])
+    assert (len(set(numbers[:40])), len(set(numbers))) == (1, 50)
+
+
+def camera_frames(count, seed, mark):
+    """One background with sensor noise. Every other frame has a "fixed" or a "moving" mark."""
+    rng, frames = np.random.default_rng(seed), []
+    for number in range(count):
+        pixels = np.array(texture(seed, side=128), float)
+        if mark and number % 2:
+            x, y = (40, 40) if mark == "fixed" else rng.integers(8, 112, 2)
+            pixels[y : y + 8, x : x + 8] = 20
+        frames.append(Image.fromarray(np.uint8(rng.normal(pixels, 3).clip(0, 255))))
+    return frames
+
+
+@pytest.mark.parametrize(("cameras", "mark"), [(1, None), (1, "moving"), (3, "fixed")])
+def test_photos_from_a_fixed_camera_are_no_copies_but_a_leaked_one_is(cameras, mark):
+    frames = [frame for seed in range(cameras) for frame in camera_frames(44, seed, mark)]
+    train, test = frames[4:], [*frames[:4], frames[10]]
+    appearances, files = described([*train, *test]), np.arange(len(frames) + 1)
+    no_features, rows = np.zeros((len(files), 0)), slice(len(train))
+    known = pictures_of(files[rows], no_features[rows], appearances[rows])
+    assert len(set(known)) == len(train)
+    numbers = pictures_of(files, no_features, appearances, known)
+    assert list(np.isin(numbers[len(train) :], numbers[rows])) == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize("resample", [Image.Resampling.NEAREST, Image.Resampling.BICUBIC])
+def test_different_digits_are_no_copies_but_another_file_of_one_is(resample):
+    digits = load_digits()
+    pixels = np.uint8(digits.images[digits.target < 2] * 255 / 16)
+    images = [Image.fromarray(image).resize((32, 32), resample).convert("RGB") for image in pixels]
+    numbers = pictures([*images, images[0].copy()])
+    assert len(set(numbers)) == len(images)
+    assert numbers[-1] == numbers[0]
+
+
+def test_equal_files_share_a_source_even_where_series_are_split():
+    series, files = np.arange(120) // 4, np.arange(120)
+    files[1::4] = files[::4]
+    sources = label_sources(series, files, np.arange(120) % 2)
+    assert len(set(sources)) == 90
+    assert list(sources[1::4]) == list(sources[::4])
 
 
 def test_look_alikes_with_one_outline_are_no_copies():
@@ -74,7 +118,7 @@ def test_faults_are_judged_against_their_own_set():
     blurred = [texture(seed).filter(ImageFilter.GaussianBlur(6)) for seed in range(9)]
     sharp = [texture(seed, side=32).resize((96, 96), Image.Resampling.NEAREST) for seed in range(9)]
     odd = described([Image.new("RGB", (96, 96), "grey"), blurred[0], texture(0, side=20), *sharp])
-    found = faults_of(odd, usual_measures(odd))
-    rows = {fault: np.flatnonzero(mask).tolist() for fault, mask in found.items()}
+    numbers = faults_of(odd, usual_measures(odd))
+    rows = {fault: np.flatnonzero(mask).tolist() for fault, mask in numbers.items()}
     assert rows == {"blank": [0], "blurry": [1], "tiny": [2]}
     assert not faults_of(described(blurred), usual_measures(described(blurred)))["blurry"].any()

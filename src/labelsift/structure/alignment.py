@@ -1,4 +1,4 @@
-"""Whether two small grey pictures are one, up to a crop, a mirror, a slight turn and brightness.
+"""How well two grey thumbnails match, allowing for a crop, a mirror, a slight turn and brightness.
 
 A coarse search finds where one lies in the other, Lucas-Kanade refines that, and the correlation
 of fine detail decides. Outlines alone would not: two blood cells have the same ones.
@@ -15,29 +15,41 @@ from torch.nn import functional
 COARSE_SIDE = 8
 CROPS = {1.0: 1, 0.88: 3, 0.75: 4}  # shares of each side to try, and at how many places along it
 # The correlations that a pair needs in order to go on: after the search, and after the first steps.
-LEAST_COARSE, LEAST_REFINED = 0.6, 0.9
+MIN_COARSE, MIN_REFINED = 0.6, 0.9
 STEPS = 5, 3  # at half the size, and at the whole
 FLAT_SHARE, FLAT_ENERGY = 0.1, 0.3  # keep the rounding in flat areas from counting as detail
 
 
 def detail_correlation(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return it for each pair of square uint8 pictures; 0 where they cannot be aligned."""
+    """Return the correlation for each pair of square uint8 pictures; 0 if they do not align."""
     pictures = torch.from_numpy(np.stack([left, right])).float()[:, :, None]
     starts = [_best_start(*pictures), _best_start(*pictures.flip(0))]
-    found, outer = torch.stack([correlation for correlation, _ in starts]).max(0)
-    correlations, rows = np.zeros(len(left), np.float32), torch.where(found > LEAST_COARSE)[0]
+    coarse, outer = torch.stack([correlation for correlation, _ in starts]).max(0)
+    correlations, rows = np.zeros(len(left), np.float32), torch.where(coarse > MIN_COARSE)[0]
     if not len(rows):
         return correlations
     warps = torch.stack([warp for _, warp in starts])[outer[rows], rows]
     whole, part = pictures[outer[rows], rows], pictures[1 - outer[rows], rows]
     source, target = _smooth(_reduced(whole, 16)), _smooth(_reduced(part, 16))
     warps = _refined(source, target, warps, STEPS[0])
-    seen, weights = _warped(source, warps, 16)
-    if (kept := _correlation(seen, target, weights) > LEAST_REFINED).any():
+    warped, weights = _warped(source, warps, 16)
+    if (kept := _correlation(warped, target, weights) > MIN_REFINED).any():
         whole, part = whole[kept], part[kept]
-        seen, weights = _warped(whole, _refined(whole, part, warps[kept], STEPS[1]), part.shape[-1])
-        correlations[rows[kept].numpy()] = _correlation(_detail(seen), _detail(part), weights)
+        warped, weights = _warped(
+            whole, _refined(whole, part, warps[kept], STEPS[1]), part.shape[-1]
+        )
+        correlations[rows[kept].numpy()] = _correlation(_detail(warped), _detail(part), weights)
     return correlations
+
+
+def detail_share(pictures: np.ndarray) -> np.ndarray:
+    """Return the share of each picture's singular values that its coarse layout does not explain.
+
+    A picture that was enlarged from n × n pixels has rank n, whichever filter enlarged it.
+    """
+    grey = torch.from_numpy(pictures).float()
+    values = torch.linalg.svdvals(grey - grey.mean((1, 2), keepdim=True))
+    return (values[:, COARSE_SIDE:].sum(1) / values.sum(1).clamp_min(1e-6)).numpy()
 
 
 @cache
@@ -88,8 +100,8 @@ def _refined(source: Tensor, target: Tensor, warps: Tensor, steps: int) -> Tenso
 def _warped(source: Tensor, warps: Tensor, side: int) -> tuple[Tensor, Tensor]:
     """Return the warped pictures, and weights that are 0 where they hold nothing."""
     grid = functional.affine_grid(warps, [len(warps), 1, side, side], False)
-    seen = functional.grid_sample(source, grid, padding_mode="border", align_corners=False)
-    return seen, (grid.abs().amax(3) <= 1)[:, None] * _window(side)
+    warped = functional.grid_sample(source, grid, padding_mode="border", align_corners=False)
+    return warped, (grid.abs().amax(3) <= 1)[:, None] * _window(side)
 
 
 @cache
