@@ -2,7 +2,9 @@ import os
 import pickle
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from labelsift.data import ImageStore, UnreadableImage, encode, list_images, read_data, read_test
 from labelsift.data.run_folders import is_run
@@ -52,12 +54,16 @@ def test_an_earlier_run_is_neither_a_class_nor_a_table(make, labels_of, mark):
     ("paths", "remark"),
     [
         ([*PETS, *within("pets")], "'pets' holds folders named like the other classes"),
-        ([*within("images"), *within("masks")], "'images', 'masks'. Each holds 'cat', 'dog'"),
+        (
+            ["cat/2023/a.png", "cat/2024/b.png", "dog/2023/c.png"],
+            "'2023', '2024' (--class-level 2)",
+        ),
     ],
 )
 def test_class_folders_that_seem_to_hold_classes(make, paths, remark):
-    (note,) = read_data(make(*paths))[0].notes
-    assert remark in note
+    train, _ = read_data(make(*paths))
+    assert remark in train.notes[0]
+    assert train.labels["label"] == [path.partition("/")[0] for path in train.paths]
 
 
 def test_what_is_left_out_is_named(make, labels_of):
@@ -133,17 +139,96 @@ def test_splits(make, labels_of, train, test):
 
 def test_test_comes_before_validation_unless_it_is_unlabelled(make):
     both = make(*within("train"), *within("val"), *within("test"))
-    train, test = read_data(both)
-    assert test.paths == list(within("test"))
-    assert any("3 images" in note and "val/cat/a.png" in note for note in train.notes)
+    assert read_data(both)[1].paths == list(within("test"))
     for number, unlabelled in enumerate(["test/1.png", "test/unknown/1.png"]):
         root = make(*within("train"), *within("val"), unlabelled, root=f"data{number}")
         assert read_data(root)[1].paths == list(within("val"))
 
 
 def test_a_class_may_be_named_train(make):
-    train, test = read_data(make("car/a.png", "test/b.png", "train/c.png", "train/d.png"))
-    assert (train.labels["label"], test) == (["car", "test", "train", "train"], None)
+    for classes in (["car", "train"], ["bus", "car", "test", "train", "van"]):
+        train, test = read_data(make(*(f"{name}/a.png" for name in classes), root=classes[0]))
+        assert (train.labels["label"], test) == (classes, None)
+
+
+def test_flat_folders_named_like_splits_are_classes_only_on_request(make):
+    root = make("extra/a.png", "test/b.png", "train/c.png")
+    with pytest.raises(LabelsiftError, match=r"could be splits.* or classes.*--class-level 1"):
+        read_data(root)
+    assert read_data(root, class_level=1)[0].labels == {"label": ["extra", "test", "train"]}
+
+
+@pytest.mark.parametrize(
+    ("folders", "groups"),
+    [
+        (["a/ant", "a/ape", "b/bat", "b/bee"], None),
+        (["boston/cat", "boston/dog", "paris/cat", "paris/dog"], ["boston"] * 2 + ["paris"] * 2),
+        (["p01/0", "p01/1", "p02/0", "p02/1"], ["p01", "p01", "p02", "p02"]),
+        (
+            ["patient1/ill", "patient2/well", "patient3/ill", "patient4/well"],
+            [f"patient{n}" for n in "1234"],
+        ),
+    ],
+)
+def test_classes_one_level_down(make, folders, groups):
+    root = make(*(f"{folder}/1.png" for folder in folders))
+    with pytest.raises(LabelsiftError, match=r"--class-level 1.*--class-level 2"):
+        read_data(root)
+    train, _ = read_data(root, class_level=2)
+    inner = [folder.partition("/")[2] for folder in folders]
+    assert (train.labels["label"], train.groups) == (inner, groups)
+    assert read_test(root, train).labels["label"] == inner
+
+
+def test_a_set_of_letters_keeps_its_cases(make, table):
+    root = make(*(f"{n}.png" for n in range(4)))
+    letters = table("id,label\n0,A\n1,a\n2,B\n3,b\n")
+    train, _ = read_data(root, labels=letters)
+    assert train.labels == {"label": ["A", "a", "B", "b"]}
+    assert read_test(make("a/1.png", "B/2.png", root="new"), train).labels["label"] == ["B", "a"]
+    assert read_data(root, labels=letters, keep_case=False)[0].labels["label"] == list("AABB")
+    words = table("id,label\n0,Aa\n1,aa\n2,AA\n3,aa\n")
+    assert read_data(root, labels=words, keep_case=True)[0].labels["label"] == [
+        "Aa",
+        "aa",
+        "AA",
+        "aa",
+    ]
+
+
+def test_a_number_finds_its_padded_class(make):
+    train, _ = read_data(make("00/a.png", "01/b.png", "10/c.png"))
+    test = read_test(make("0/a.png", "1/b.png", "10/c.png", "2/d.png", root="new"), train)
+    assert test.labels["label"] == ["00", "01", "10", "2"]
+
+
+@pytest.mark.parametrize(
+    ("photo", "other", "is_flat", "is_mask"),
+    [
+        ("{c}/{n}.jpg", "{c}/{n}_mask.png", True, True),
+        ("{c}/x ({n}).png", "{c}/x ({n})_mask_1.png", True, True),
+        ("{c}/{n}.jpg", "{c}/{n}.png", True, True),
+        ("{c}/img_{n}.png", "{c}/m_{n}.png", True, True),
+        ("images/{c}/{n}.jpg", "masks/{c}/{n}.png", True, True),
+        ("{c}/{n}.png", "{c}/{n}_mask.png", False, False),
+        ("{c}/{n}.png", "{c}/{n}_flipped.png", False, False),
+        ("{c}/{n}.png", "mask/{n}.png", False, False),
+    ],
+)
+def test_masks_are_left_out_but_photos_with_such_names_are_not(
+    tmp_path, photo, other, is_flat, is_mask
+):
+    rng = np.random.default_rng(0)
+    names = [{"c": ["cat", "dog"][n % 2], "n": n} for n in range(6)]
+    photos, others = ([form.format(**name) for name in names] for form in (photo, other))
+    for path in photos + others:
+        pixels = rng.integers(0, 2 if is_flat and path in others else 256, (16, 16), np.uint8)
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / path)
+    train, _ = read_data(tmp_path)
+    assert train.paths == sorted(photos if is_mask else photos + others)
+    assert [path for path, _ in train.skipped] == sorted(others if is_mask else [])
+    assert {"cat", "dog"} <= set(train.labels["label"])
 
 
 def test_a_test_set_keeps_the_training_spelling_and_its_new_classes(make, labels_of):

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from labelsift.data import read_data, read_test, read_trusted
+from labelsift.data import ReadOptions, read_data, read_test, read_trusted
 from labelsift.errors import LabelsiftError
 from labelsift.progress import showing
 
@@ -37,12 +37,12 @@ def test_attributes_groups_and_unlabelled_cells(clothes):
 
 
 def test_missing_omitted_repeated_and_conflicting_rows(root, table, labels_of):
-    rows = "a.png,ice tea\na.png,Ice\xa0tea\nb.png,\nb.png,y\nc.png,y\nc.png,z\ngone.png,y\n,y\n"
+    rows = "a.png,ice tea\na.png,Ice\xa0tea\nb.png,\nb.png,y\nc.png,y\nc.png,z\nc.png,y\n"
+    rows += "gone.png,y\n,y\n"
     train, _ = read_data(root, labels=table(f"path,label\n{rows}a.png,ice tea\n"))
-    assert labels_of(train) == {"a.png": "ice tea", "b.png": "y"}
-    reasons = dict(train.skipped)
-    assert reasons.keys() == {"c.png", "gone.png"}
-    assert "conflicting" in reasons["c.png"] and "missing" in reasons["gone.png"]
+    assert labels_of(train) == {"a.png": "ice tea", "b.png": "y", "c.png": "y"}
+    ((path, reason),) = train.skipped
+    assert path == "gone.png" and "missing" in reason
     assert any("2 images that the table omits" in note for note in train.notes)
     assert any("1 row with a label and no path" in note for note in train.notes)
 
@@ -120,7 +120,7 @@ def test_paths_may_be_relative_to_the_table(make, labels_of):
 def test_a_test_table_may_lack_an_attribute(make, clothes):
     folder = make("z.png", root="test")
     (folder / "answers.csv").write_text("file,Kind\nz.png,HAT\n")
-    test = read_test(folder / "answers.csv", clothes, group_column="owner")
+    test = read_test(folder / "answers.csv", clothes, ReadOptions(group_column="owner"))
     assert test.labels == {"kind": ["Hat"], "small": [None]}
 
 
@@ -153,3 +153,16 @@ def test_a_trusted_table_is_read_like_any_other(clothes, table, capsys):
 def test_trusted_refusals(clothes, table, rows, message):
     with pytest.raises(LabelsiftError, match=message):
         read_trusted(table(rows), clothes)
+
+
+@pytest.mark.parametrize(("title", "yes", "no"), [("Confidence", 1, 0), ("absent", "no", "yes")])
+def test_a_row_that_says_a_class_is_absent_gives_no_label(root, table, title, yes, no):
+    rows = f"a,cat,{yes}\na,dog,{no}\nb,cat,{no}\nc,dog,{yes}\n"
+    train, _ = read_data(root, labels=table(f"ImageID,LabelName,{title}\n{rows}"))
+    assert (train.labels, train.votes) == ({"LabelName": ["cat", None, "dog"]}, {})
+
+
+def test_paths_and_numbers_that_begin_with_a_minus(make, table, labels_of):
+    root = make("-a.png", "x/-a.png", "-x/b.png")
+    train, _ = read_data(root, labels=table("path,label\n./-a.png,-1\n./-x/b.png,-2.5\n"))
+    assert labels_of(train) == {"-a.png": "-1", "-x/b.png": "-2.5"}

@@ -108,7 +108,6 @@ def test_excel_in_other_languages(root, table, encoding, labels):
     rows = "".join(f"{number},{label}\r\n" for number, label in enumerate(labels, 1))
     train, _ = read_data(root, labels=table(f"id,label\r\n{rows}".encode(encoding)))
     assert train.labels == {"label": labels}
-    assert "save it as CSV in UTF-8" in train.notes[0]
 
 
 def test_utf8_is_recognised_by_one_late_letter(root, table):
@@ -201,8 +200,7 @@ def test_an_unlabelled_first_row_is_no_title(root, table):
         ("path,label\nother.png,a\n", {}, "No row .* 'path: other.png'.* 'x/001.png'"),
         ("id,label\n1.23457E+11,a\n", {}, "spreadsheet has rounded"),
         ("id,Foto,label\n1,3,a\n2,1,b\n", {}, "'id', 'Foto'.*--path-column"),
-        ("id,cat,dog\n1,1,0\n2,1,1\n", {}, "marks both 'cat' and 'dog'.*--label-column"),
-        ("id,old,torn\n1,1,0\n2,0,0\n3,0,0\n", {}, "any of 'old', 'torn'"),
+        ("id,old,torn\n1,1,0\n2,0,0\n3,0,0\n", {}, "'old', 'torn'.*--tags.*--label-column"),
         ("path,label\n", {}, "no rows"),
         ("", {}, "no rows"),
         (bytes(range(256)), {}, "not text"),
@@ -239,9 +237,24 @@ def test_limits_hold_in_every_format(root, tmp_path, monkeypatch, limit, name, w
         read_data(root, labels=tmp_path / name)
 
 
-def test_lists_of_labels_are_refused(root):
-    with pytest.raises(LabelsiftError, match="holds lists"):
-        read_data(root, labels=FRAME.assign(label=[["a"], ["a", "b"], [], ["b"]]))
+@pytest.mark.parametrize(
+    "labels",
+    [["A320", "Falcon 900", "Falcon 2000", "DC-3"], ["Cessna 172 P", "Spitfire", "A 1", "A 2"]],
+)
+@pytest.mark.parametrize("header", ["", "id label\n"])
+def test_in_a_list_the_rest_of_the_line_is_the_label(make, table, labels, header):
+    lines = "".join(f"{100 + n} {label}\n" for n, label in enumerate(labels))
+    root = make(*(f"{100 + n}.png" for n in range(4)))
+    train, _ = read_data(root, labels=table(header + lines, "list.txt"))
+    assert train.labels == {"label": labels}
+
+
+def test_a_count_above_a_header_that_omits_the_names(make, table):
+    text = "3\nBald Young \n001.png  1 -1\n002.png -1  1\n003.png  1  1\n"
+    root, file = make("001.png", "002.png", "003.png"), table(text, "list_attr.txt")
+    train, _ = read_data(root, labels=file, label_columns=["Young"])
+    assert (train.labels, train.skipped) == ({"Young": ["-1", "1", "1"]}, [])
+    assert read_data(root, labels=file)[0].labels["Bald"] == ["yes", "no", "yes"]
 
 
 def test_text_that_is_cut_off_within_a_letter_is_never_read_with_a_loss(root, table):

@@ -26,6 +26,11 @@ def fit(
     path_column: str | None = None,
     label_column: str | Sequence[str] | None = None,
     group_column: str | None = None,
+    split_column: str | None = None,
+    annotator_column: str | Sequence[str] | None = None,
+    tags: bool | None = None,
+    class_level: int | None = None,
+    keep_case: bool | None = None,
     unlabeled: str | Sequence[str] | None = None,
     trusted: TableSource | None = None,
     trusted_label_column: str | Sequence[str] | None = None,
@@ -70,6 +75,21 @@ def fit(
         The column of the labels. Each of several is an attribute with a classifier of its own.
     group_column : str, optional
         A column that marks related images, which never vouch for each other.
+    split_column : str, optional
+        The column that says "train", "val" or "test", if it is not found by its name or content.
+        Validation and test rows are never trained on. "" means that no column does.
+    annotator_column : str or list of str, optional
+        The column that names who gave each vote, if it is not "annotator", "worker" or the like.
+        Give several names for a table with a column of votes for each annotator.
+    tags : bool, optional
+        Whether each image has a set of tags rather than one class. By default it has if the
+        column is named "tags" or holds lists. With False, several labels for an image are votes.
+    class_level : int, optional
+        Which level of nested folders holds the classes: 1 for the outermost, not counting splits
+        and folders that only wrap others. It is needed only where the folders leave doubt.
+    keep_case : bool, optional
+        Whether labels that differ only in case, such as "A" and "a", are different classes. By
+        default they are only in a set of letters.
     unlabeled : str or list of str, optional
         Labels that mean "no label", such as "Not sure".
     trusted : path or DataFrame, optional
@@ -146,6 +166,11 @@ def fit(
         path_column=path_column,
         label_columns=label_column,
         group_column=group_column,
+        split_column=split_column,
+        annotator_columns=names_of(annotator_column) or None,
+        tags=tags,
+        class_level=class_level,
+        keep_case=keep_case,
         unlabeled=unlabeled,
         method=method,
         mode=mode,

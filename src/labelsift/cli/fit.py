@@ -17,6 +17,10 @@ def _option(panel: str | None, metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
+def _switch(panel: str | None, names: str, text: str) -> Any:
+    return Option(names, help=text, rich_help_panel=panel, show_default=False)
+
+
 Labels = Annotated[
     Path | None, _option(TABLE, "TABLE", "CSV, xlsx, JSON, Parquet, or a labelling tool's export.")
 ]
@@ -26,6 +30,16 @@ LabelColumn = Annotated[
 ]
 GroupColumn = Annotated[
     str | None, _option(TABLE, "NAME", "Marks related images, such as one sender's.")
+]
+AnnotatorColumn = Annotated[
+    list[str] | None,
+    _option(TABLE, "NAME", "Names who gave each vote. Or repeat it: a column for each annotator."),
+]
+Tags = Annotated[
+    bool | None,
+    _switch(
+        TABLE, "--tags/--no-tags", "Whether the labels are sets of tags, or classes and votes."
+    ),
 ]
 Unlabeled = Annotated[
     list[str] | None, _option(TABLE, "TEXT", "A label that means none; repeatable.")
@@ -41,11 +55,10 @@ def fit(
     trusted: Annotated[Path | None, _option(None, "TABLE", "Labels known to be right.")] = None,
     names: Annotated[
         bool | None,
-        Option(
+        _switch(
+            NAMES,
             "--names/--no-names",
-            help="Find junk by the class names. Default: wherever they can help.",
-            rich_help_panel=NAMES,
-            show_default=False,
+            "Find junk by the class names. Default: wherever they can help.",
         ),
     ] = None,
     describe: Annotated[
@@ -70,7 +83,18 @@ def fit(
         list[str] | None, _option(TABLE, "NAME", "The label column of --trusted.")
     ] = None,
     group_column: GroupColumn = None,
+    split_column: Annotated[
+        str | None, _option(TABLE, "NAME", "Says train, val or test. Default: split or subset.")
+    ] = None,
+    annotator_column: AnnotatorColumn = None,
+    tags: Tags = None,
     unlabeled: Unlabeled = None,
+    class_level: Annotated[
+        int | None, _option(None, "N", "Which level of nested folders holds the classes.")
+    ] = None,
+    keep_case: Annotated[
+        bool | None, _switch(None, "--keep-case/--merge-case", "Whether A and a are two classes.")
+    ] = None,
     method: Annotated[
         str | None, _option(MODEL, "NAME", "auto (default), iterative, a2nl, cross-entropy, ...")
     ] = None,
@@ -105,6 +129,11 @@ def fit(
         path_column=path_column,
         label_column=label_column or None,
         group_column=group_column,
+        split_column=split_column,
+        annotator_column=annotator_column or None,
+        tags=tags,
+        class_level=class_level,
+        keep_case=keep_case,
         unlabeled=unlabeled or None,
         trusted=trusted,
         trusted_label_column=trusted_label_column,

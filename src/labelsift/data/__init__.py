@@ -2,6 +2,7 @@
 
 from labelsift.data.classes import encode
 from labelsift.data.dataset import Dataset
+from labelsift.data.options import ReadOptions
 from labelsift.data.pytorch import from_torch_dataset
 from labelsift.data.reading import list_images, read_data, read_test
 from labelsift.data.store import ImageStore
@@ -11,6 +12,7 @@ from labelsift.data.unreadable import UnreadableImage
 __all__ = [
     "Dataset",
     "ImageStore",
+    "ReadOptions",
     "UnreadableImage",
     "encode",
     "from_torch_dataset",

@@ -12,7 +12,14 @@ from labelsift.data.limits import MAX_CLASSES
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
 
-_LOOKALIKES = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("’"): ord("'")}
+# XML cannot hold these characters, so a labelling tool is given a picture of each in its place.
+CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)} | {0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
+_LOOKALIKES = (
+    {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
+    | {picture: code for code, picture in CONTROL_PICTURES.items()}
+    | {ord("’"): ord("'"), 0xFFFE: 0xFFFF}
+)
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
 _TAG_SEPARATOR = re.compile(r"""[ ,;|+\[\]'"]+""")
 _NO_VALUE = re.compile(
     r"#n/a|#[a-z/0]+[!?]|n/?a|nan|null|no[ _]label|unlabell?ed|-1|\?+|-+", re.IGNORECASE
@@ -25,31 +32,70 @@ def folded(text: str) -> str:
     macOS writes é as e and an accent; pasted text brings no-break spaces and curly apostrophes;
     East Asian keyboards type full-width letters.
     """
+    return _normalised(text).lower()
+
+
+def _normalised(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_LOOKALIKES)
-    return " ".join(text.lower().split())
+    return " ".join(text.split())
 
 
 def respell(
-    texts: Sequence[str | None], unlabeled: Iterable[str] = (), known: Iterable[str | None] = ()
+    texts: Sequence[str | None],
+    unlabeled: Iterable[str] = (),
+    known: Iterable[str | None] = (),
+    keep_case: bool | None = None,
 ) -> tuple[list[str | None], list[str]]:
     """Give each class one spelling: the `known` one, or else its commonest. Also returns notes."""
     blank = {"", *map(folded, unlabeled)}
-    settled = {folded(name): name for name in set(known) if name}
-    counts = Counter(filter(None, texts))
+    classes = set(filter(None, set(known)))
+    counts = {text: n for text, n in Counter(texts).items() if text and folded(text) not in blank}
+    notes = []
+    if len(set(map(folded, classes))) < len(classes):
+        keep_case = True
+    elif keep_case is None and not classes and (letters := _letters_in_both_cases(counts)):
+        keep_case = True
+        notes.append(
+            f"Upper and lower case are different classes, as in {some(letters, 2)}. "
+            "To make them one, give --merge-case."
+        )
+    key_of = _normalised if keep_case else folded
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text, number in sorted(counts.items()):
-        if folded(text) not in blank:
-            spellings[folded(text)][unicodedata.normalize("NFC", text.strip())] += number
-    names = {key: settled.get(key) or seen.most_common(1)[0][0] for key, seen in spellings.items()}
-    renamed: dict[str | None, str | None] = {text: names.get(folded(text)) for text in counts}
-    merged = [
-        f"{' / '.join(sorted(seen))} → {names[key]}"
+        spellings[key_of(text)][unicodedata.normalize("NFC", text.strip())] += number
+    by_key, by_number = {key_of(name): name for name in classes}, _by_number(classes)
+    names = {
+        key: by_key.get(key) or by_number.get(_number(key)) or seen.most_common(1)[0][0]
         for key, seen in spellings.items()
-        if len(seen) > 1
-    ]
-    notes = [f"Labels that differ only in case or spacing are one class: {some(merged)}."]
-    return [renamed.get(text) for text in texts], notes if merged else []
+    }
+    if merged := [key for key, seen in spellings.items() if len(seen) > 1]:
+        shown = some([f"{' / '.join(sorted(spellings[key]))} → {names[key]}" for key in merged])
+        cure = "" if keep_case else " If case tells classes apart, give --keep-case."
+        notes.append(f"Labels that differ only in case or spacing are one class: {shown}.{cure}")
+    renamed: dict[str | None, str | None] = {text: names[key_of(text)] for text in counts}
+    return list(map(renamed.get, texts)), notes
+
+
+def _letters_in_both_cases(counts: dict[str, int]) -> list[str]:
+    """Return a letter in its two cases, if both are too common for one to be a typing error."""
+    for text, number in sorted(counts.items()):
+        other = counts.get(text.lower(), 0) if len(text) == 1 and text != text.lower() else 0
+        if 4 * min(number, other) >= max(number, other):
+            return [text, text.lower()]
+    return []
+
+
+def _number(text: str) -> str | None:
+    match = _WHOLE_NUMBER.fullmatch(text)
+    return match[1] if match else None
+
+
+def _by_number(classes: Iterable[str]) -> dict[str | None, str]:
+    """Return the classes that alone stand for their number, so that the label 1 finds 01."""
+    numbers = {name: _number(name) for name in classes}
+    uses = Counter(numbers.values())
+    return {number: name for name, number in numbers.items() if number and uses[number] == 1}
 
 
 def placeholders(texts: Iterable[str | None]) -> list[str]:
@@ -57,15 +103,23 @@ def placeholders(texts: Iterable[str | None]) -> list[str]:
     return sorted(text for text in set(texts) if text and _NO_VALUE.fullmatch(text))
 
 
-def tag_sets(texts: Iterable[str | None]) -> list[str]:
-    """Return the labels that look like sets of tags, as "cat dog" does beside "cat" and "dog"."""
-    tags = {text: set(_TAG_SEPARATOR.split(folded(text))) - {""} for text in set(texts) if text}
-    single = set().union(*(own for own in tags.values() if len(own) == 1))
-    several = {text: own for text, own in tags.items() if len(own) > 1}
-    combined = [text for text, own in several.items() if own <= single]
-    if len(several) > 2 * len(set().union(*several.values())):  # many mixtures of few words
-        return sorted(several)
+def combined_labels(texts: Iterable[str]) -> list[str]:
+    """Return the labels that are made of other labels, as "cat dog" is beside "cat" and "dog"."""
+    words = _words_of(texts)
+    single = set().union(*(parts for parts in words.values() if len(parts) == 1))
+    several = {text: parts for text, parts in words.items() if len(parts) > 1}
+    combined = [text for text, parts in several.items() if parts <= single]
     return sorted(combined) if len(combined) >= max(2, len(several) / 2) else []
+
+
+def mixtures_of_few_words(texts: Iterable[str]) -> list[str]:
+    """Return the labels of several words, if they far outnumber the words."""
+    several = {text: parts for text, parts in _words_of(texts).items() if len(parts) > 1}
+    return sorted(several) if len(several) > 2 * len(set().union(*several.values())) else []
+
+
+def _words_of(texts: Iterable[str]) -> dict[str, set[str]]:
+    return {text: set(_TAG_SEPARATOR.split(folded(text))) - {""} for text in set(texts) if text}
 
 
 def refuse_identifiers(attribute: str, texts: Sequence[str | None]) -> None:
@@ -91,9 +145,9 @@ def encode(
 
 def check_class_count(classes: Sequence[str], attribute: str) -> None:
     if len(classes) < 2:
-        found = f"only the class {some(classes)}" if classes else "no labelled image"
+        present = f"only the class {some(classes)}" if classes else "no labelled image"
         raise LabelsiftError(
-            f"'{attribute}' has {found}, and at least two classes are needed. Give a folder with "
+            f"'{attribute}' has {present}, and at least two classes are needed. Give a folder with "
             "one subfolder of readable images for each class, or a label table with --labels."
         )
     if len(classes) > MAX_CLASSES:

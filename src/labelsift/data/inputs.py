@@ -1,27 +1,39 @@
 """Labelled images from whatever a program passes: a path, a DataFrame or a dataset."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from labelsift.config import Settings
-from labelsift.data import Dataset, from_torch_dataset, read_data, read_test
+from labelsift.data import Dataset, from_torch_dataset, kinds
+from labelsift.data.assembly import held_out_set
 from labelsift.data.hugging_face import as_table, is_hugging_face, named_splits
 from labelsift.data.matching import ImageIndex
-from labelsift.data.reading import aligned, common_folder
+from labelsift.data.options import ReadOptions
+from labelsift.data.reading import (
+    HELD_OUT,
+    LabelledSplits,
+    checked_test_set,
+    common_folder,
+    read_all_splits,
+    read_labelled_splits,
+    read_test,
+)
+from labelsift.data.rows import Rows
 from labelsift.data.run_folders import is_run
-from labelsift.data.tables.columns import Columns
 from labelsift.data.tables.formats import open_table
-from labelsift.data.tables.labels import Rows, table_rows
+from labelsift.data.tables.labels import images_of_rows
+from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 from labelsift.files import Place, path_of
 
 TableSource: TypeAlias = Place | pd.DataFrame
 NewFolder = Callable[[], Path]  # gives a place for images that have no files of their own
-ROW = "labelsift row"
+Located = tuple[Path, Path | pd.DataFrame | None, ReadOptions]
 
 
 def read_training_set(
@@ -30,19 +42,29 @@ def read_training_set(
     settings: Settings,
     new_folder: NewFolder,
     test_label_columns: Sequence[str] = (),
-) -> tuple[Dataset, Dataset | None]:
-    """Return the training set, and the test split that comes with it."""
-    options, held_out = _options(settings), None
+    test_folder: Path | None = None,
+) -> LabelledSplits:
+    """Return the training set, and the held-out splits that come with it."""
+    train, parts = data, {}
     if is_hugging_face(data):
-        data, held_out = named_splits(data)
-    if (located := _located(data, labels, new_folder, options)) is None:
-        return from_torch_dataset(data, new_folder(), unlabeled=settings.unlabeled), None
-    train, test = read_data(
-        located[0], labels=located[1], **options, test_label_columns=test_label_columns
-    )
-    if held_out is not None:
-        test = read_held_out(held_out, None, train, settings, new_folder, test_label_columns)
-    return train, test
+        train = named_splits(data)[0]
+        parts = {kinds.split_named(str(name)): part for name, part in _parts(data).items()}
+    if (located := _located(train, labels, new_folder, settings)) is None:
+        dataset = from_torch_dataset(train, new_folder(), unlabeled=settings.unlabeled)
+        return LabelledSplits(dataset, {})
+    splits = read_labelled_splits(*located, is_run, test_label_columns, test_folder)
+    held_out = {}
+    for split in HELD_OUT:
+        if split in splits.held_out:
+            held_out[split] = splits.held_out[split]
+        if split in parts and parts[split] is not train:
+            try:
+                held_out[split] = read_held_out(
+                    parts[split], None, splits.train, settings, new_folder, test_label_columns
+                )
+            except LabelsiftError as error:  # a test split often comes without labels
+                splits.train.notes.append(f"The {split} split is not used. {error}")
+    return replace(splits, held_out=held_out)
 
 
 def read_held_out(
@@ -53,17 +75,16 @@ def read_held_out(
     new_folder: NewFolder,
     label_columns: Sequence[str] = (),
 ) -> Dataset:
-    """Read a test set or a new batch, with the attributes and spellings of `like`."""
-    options = _options(settings)
+    """Read a test set, with the attributes and spellings of `like`."""
     if is_hugging_face(data):
         data = next(part for part in reversed(named_splits(data)) if part is not None)
-    if located := _located(data, labels, new_folder, options):
+    if located := _located(data, labels, new_folder, settings):
+        folder, table, options = located
         return read_test(
-            located[0], like, labels=located[1], **options, own_label_columns=label_columns
+            folder, like, options, labels=table, skip=is_run, label_columns=label_columns
         )
-    own = from_torch_dataset(data, new_folder(), unlabeled=settings.unlabeled)
-    rows = Rows(own.paths, {"label": [text or "" for text in own.labels["label"]]})
-    return aligned(own.store, rows, settings.unlabeled, like)
+    dataset = from_torch_dataset(data, new_folder(), unlabeled=settings.unlabeled)
+    return checked_test_set(dataset.store, _as_rows(dataset), like, read_options(settings))
 
 
 def read_batch(
@@ -75,21 +96,32 @@ def read_batch(
     label_columns: Sequence[str] = (),
 ) -> Dataset:
     """Read every split of a new batch, whether or not `like` has its classes."""
-    options = _options(settings)
-    if not is_hugging_face(data) and (located := _located(data, labels, new_folder, options)):
-        options |= {"own_label_columns": label_columns, "whole": True}
-        return read_test(located[0], like, labels=located[1], **options)
-    return read_held_out(data, labels, like, settings, new_folder, label_columns)
+    if located := _located(data, labels, new_folder, settings):
+        folder, table, options = located
+        return read_all_splits(
+            folder, like, options, labels=table, skip=is_run, label_columns=label_columns
+        )
+    dataset = from_torch_dataset(data, new_folder(), unlabeled=settings.unlabeled)
+    rows = _as_rows(dataset)
+    return held_out_set(dataset.store, rows, settings.unlabeled, like, settings.keep_case)
 
 
 def rows_in(frame: pd.DataFrame, images: Dataset, settings: Settings) -> list[int]:
     """Return the position in `frame` of each of the `images` that were read from it."""
-    numbered = frame.assign(**{ROW: range(len(frame))})
-    columns = Columns(settings.path_column, [ROW], optional=True)
+    options = replace(read_options(settings), like=images)
     index = ImageIndex(images.paths, images.store.root)
-    rows = table_rows(open_table(numbered, index, columns.given), index, columns)
-    position = dict(zip(rows.paths, map(int, rows.labels[ROW]), strict=True))
+    named = images_of_rows(open_table(frame, index, options.named_columns), index, options)
+    position = {path: row for row, path in enumerate(named)}
+    if absent := [path for path in images.paths if path not in position]:
+        raise LabelsiftError(
+            f"The DataFrame has no row, and so no features, for {some(absent)}. Add a row for each."
+        )
     return [position[path] for path in images.paths]
+
+
+def read_options(settings: Settings) -> ReadOptions:
+    names = [field.name for field in fields(ReadOptions) if hasattr(settings, field.name)]
+    return ReadOptions(**{name: getattr(settings, name) for name in names})
 
 
 def table_of(source: object, name: str) -> Path | pd.DataFrame:
@@ -103,23 +135,39 @@ def names_of(columns: object) -> list[str]:
     return [str(name) for name in listed if name is not None]
 
 
+def _as_rows(dataset: Dataset) -> Rows:
+    (texts,) = dataset.labels.values()
+    return Rows(dataset.paths, {"label": [text or "" for text in texts]})
+
+
+def _parts(hugging_face_data: Any) -> Mapping[Any, Any]:
+    """Return the splits of a DatasetDict, and none for a Dataset."""
+    return hugging_face_data if isinstance(hugging_face_data, Mapping) else {}
+
+
 def _located(
-    data: Any, labels: TableSource | None, new_folder: NewFolder, options: dict[str, Any]
-) -> tuple[Path, Path | pd.DataFrame | None] | None:
-    """Return the folder of the images and their table; or None for a PyTorch dataset."""
+    data: Any, labels: TableSource | None, new_folder: NewFolder, settings: Settings
+) -> Located | None:
+    """Return the images' folder, their table and how to read it; or None for a PyTorch dataset."""
+    options = read_options(settings)
     if isinstance(data, str | os.PathLike):
-        return Path(data), None if labels is None else table_of(labels, "labels")
+        return Path(data), None if labels is None else table_of(labels, "labels"), options
     if labels is not None:
         raise LabelsiftError("With `labels`, give the folder of the images as the data.")
     if isinstance(data, pd.DataFrame):
-        return _folder_of(data), data
+        return _folder_of(data), data, options
     if not is_hugging_face(data):
         return None
-    frame = as_table(data, folder := new_folder())
-    if len(class_labels := frame.attrs["class_labels"]) == 1:  # whatever it is called
-        options["label_columns"] = options["label_columns"] or class_labels
-    options["path_column"] = "path"
-    return folder, frame
+    folder, frames = new_folder(), []
+    parts = _parts(data)
+    for number, (name, part) in enumerate(parts.items() or [("", data)]):
+        subfolder = "" if len(parts) < 2 else f"{name if str(name).isidentifier() else number}/"
+        frame = as_table(part, folder / subfolder)
+        frames.append(frame.assign(path=subfolder + frame["path"]))
+    class_labels = frame.attrs["class_labels"]
+    if len(class_labels) == 1 and not options.label_columns:  # whatever it is called
+        options = replace(options, label_columns=class_labels)
+    return folder, pd.concat(frames, ignore_index=True), replace(options, path_column="path")
 
 
 def _folder_of(frame: pd.DataFrame) -> Path:
@@ -133,8 +181,3 @@ def _folder_of(frame: pd.DataFrame) -> Path:
         "No column of the DataFrame holds paths of existing files. Give whole paths, or call "
         "fit(folder, out, labels=frame) with the folder of the images."
     )
-
-
-def _options(settings: Settings) -> dict[str, Any]:
-    names = ("path_column", "label_columns", "group_column", "unlabeled")
-    return {name: getattr(settings, name) for name in names} | {"skip": is_run}

@@ -14,8 +14,7 @@ IMAGES = _suffixes(
     "jpg jpeg jpe jfif mpo png apng webp gif bmp dib tif tiff heic heif hif avif jp2 j2k "
     "ppm pgm pbm pnm tga"
 )
-TABLES = _suffixes("csv tsv xlsx xlsm jsonl ndjson parquet")
-TOOL_EXPORTS = frozenset({"labels.json", "samples.json", "annotations.xml"})  # FiftyOne, CVAT
+TABLES = _suffixes("csv tsv xlsx xlsm jsonl ndjson manifest parquet")
 ARCHIVES = _suffixes("zip tar gz tgz bz2 xz 7z rar")
 # Pictures to their owner, who should hear that they were not used.
 UNSUPPORTED = _suffixes(
@@ -26,7 +25,8 @@ DOCUMENTS = ARCHIVES | _suffixes("txt json xml xmp aae md yaml yml ini db npy np
 
 _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 _SPLIT = re.compile(
-    r"(?:.*[ _.-])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)"
+    r"(?P<prefix>.*[ _.-])?(?:(?P<train>train(?:ing)?)"
+    r"|(?P<test>(?:public|private)?test(?:ing)?|h[eo]ld[ _-]?out)"
     r"|(?P<validation>val|valid|validation|validate|dev|eval|evaluation))"
     r"(?:[ _.-]?(?:set|data|dataset|split|images?|imgs?|labels?|[0-9]+))?",
     re.IGNORECASE,
@@ -47,5 +47,11 @@ def is_clutter(name: str) -> bool:
 
 def split_named(name: str) -> Split | None:
     """Return the split that a name such as `Train`, `valid` or `test_set` stands for."""
-    found = _SPLIT.fullmatch(name)
-    return found.lastgroup if found else None  # type: ignore[return-value]
+    match = _SPLIT.fullmatch(name)
+    return match.lastgroup if match else None  # type: ignore[return-value]
+
+
+def is_plain_split(name: str) -> bool:
+    """Return whether a name begins with its split, as `test_set` does and `blood_test` does not."""
+    match = _SPLIT.fullmatch(name)
+    return match is not None and not match["prefix"]

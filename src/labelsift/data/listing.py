@@ -29,18 +29,18 @@ class Listing:
         """The files that may hold images. Beside loose images, an archive is a mere copy."""
         return self.tables + ([] if self.images else self.others)
 
-    def under(self, prefix: str) -> "Listing":
+    def where(self, keep: Callable[[str], bool]) -> "Listing":
         return Listing(
-            [path for path in self.images if path.startswith(prefix)],
-            [path for path in self.tables if path.startswith(prefix)],
-            [path for path in self.folders if path.startswith(prefix)],
-            [entry for entry in self.skipped if entry[0].startswith(prefix)],
-            [path for path in self.others if path.startswith(prefix)],
+            list(filter(keep, self.images)),
+            list(filter(keep, self.tables)),
+            list(filter(keep, self.folders)),
+            [entry for entry in self.skipped if keep(entry[0])],
+            list(filter(keep, self.others)),
         )
 
 
 def scan(root: Path, skip: FolderTest | None = None) -> Listing:
-    """List `root` at any depth, but for clutter and the folders to `skip`.
+    """List `root` at any depth, leaving out clutter and the folders to `skip`.
 
     Links are followed, never in a circle.
     """
@@ -51,8 +51,8 @@ def scan(root: Path, skip: FolderTest | None = None) -> Listing:
     while pending:
         prefix, trail = pending.pop()
         try:
-            with os.scandir(trail[-1]) as found:
-                entries = sorted(found, key=lambda entry: entry.name)
+            with os.scandir(trail[-1]) as unsorted:
+                entries = sorted(unsorted, key=lambda entry: entry.name)
         except OSError as error:
             if not prefix:
                 raise LabelsiftError(
@@ -102,7 +102,7 @@ def _add_file(listing: Listing, path: str, entry: os.DirEntry[str]) -> None:
         listing.images.append(path)
     elif suffix in kinds.TABLES:
         listing.tables.append(path)
-    elif suffix in (".tar", ".cls", ".json") or entry.name in kinds.TOOL_EXPORTS:
+    elif suffix in (".tar", ".cls", ".json") or entry.name == "annotations.xml":
         listing.others.append(path)
     elif suffix in kinds.UNSUPPORTED:
         listing.skipped.append((path, kinds.why_unsupported(path)))

@@ -40,8 +40,8 @@ def _number(name: str) -> str | None:
     """Parse an id as a number: spreadsheets turn 0100000 into 100000.0, 100,000 or 1E+05."""
     if _EXPONENT.fullmatch(name):
         name = format(Decimal(name.replace(",", ".")), "f")
-    found = _WHOLE_NUMBER.fullmatch(name)
-    return found[1].replace(",", "").lstrip("0") or "0" if found else None
+    match = _WHOLE_NUMBER.fullmatch(name)
+    return match[1].replace(",", "").lstrip("0") or "0" if match else None
 
 
 def is_rounded(name: str) -> bool:
@@ -91,29 +91,29 @@ class ImageIndex:
     ) -> tuple[dict[str, str], list[str]]:
         """Return the image of each name that has one, and notes.
 
-        The `folder` that the table lies in, and the `split` it is named after, settle ties.
+        The `folder` that the table lies in, and the `split` it is named after, break ties.
         """
-        found: dict[str, str] = {}
+        images: dict[str, str] = {}
         matches: dict[str, _Match] = {}
         for name in names:
             if folder and (beside := posixpath.normpath(f"{folder}/{name}")) in self._exact:
-                found[name] = beside
-            elif name in self._exact:
-                found[name] = name
+                images[name] = beside
+            elif (whole := name.removeprefix("./")) in self._exact:
+                images[name] = whole
             elif (match := self._match(name)).images:
                 matches[name] = match
         # Where other rows agree with the disk, a row that half agrees names a missing image.
-        strict = bool(found) or not all(match.loose for match in matches.values())
+        strict = bool(images) or not all(match.loose for match in matches.values())
         anchored = any(match.dropped == self._root_name for match in matches.values())
         for name, match in matches.items():
             elsewhere = anchored and match.dropped not in ("", self._root_name)
             if not elsewhere and not (strict and match.loose):
-                found[name] = self._only(name, _nearest(match.images, folder, split))
-        if strict or not found:
-            return found, []
-        name, image = next(iter(found.items()))
+                images[name] = self._only(name, _nearest(match.images, folder, split))
+        if strict or not images:
+            return images, []
+        name, image = next(iter(images.items()))
         note = "The table's folders or extensions differ from those on disk, so images are matched"
-        return found, [f"{note} by name: {some([name])} is {some([image])}."]
+        return images, [f"{note} by name: {some([name])} is {some([image])}."]
 
     def _only(self, name: str, images: Sequence[str]) -> str:
         if len(images) == 1:
@@ -138,9 +138,9 @@ class ImageIndex:
         if not match.images and "%" in name:
             match = self._by_ending(unquote(name))
         if not match.images and (uploaded := _UPLOADED.fullmatch(unquote(name))):
-            found = self._ending(_as_uploaded, 1)
-            images = found.get(_as_uploaded(folded(uploaded[1])))
-            match = _Match(images or found.get(_as_uploaded(folded(uploaded[2])), ()))
+            by_name = self._ending(_as_uploaded, 1)
+            images = by_name.get(_as_uploaded(folded(uploaded[1])))
+            match = _Match(images or by_name.get(_as_uploaded(folded(uploaded[2])), ()))
         return match
 
     def _by_ending(self, name: str) -> _Match:

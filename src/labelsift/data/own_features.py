@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsift.data.classes import folded
+from labelsift.data.classes import respell
 from labelsift.data.tables.table import as_text
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
@@ -53,11 +53,12 @@ def as_matrix(values: Any, name: str, count: int | None) -> np.ndarray:
 def as_probabilities(values: Any, name: str, count: int | None, classes: list[str]) -> np.ndarray:
     """Return a column for each of `classes`. A DataFrame's columns are found by their names."""
     if isinstance(values, pd.DataFrame):
-        titles = {folded(as_text(title)): title for title in values.columns}
-        if missing := [own for own in classes if folded(own) not in titles]:
+        spellings = respell([as_text(title) for title in values.columns], known=classes)[0]
+        titles = dict(zip(spellings, values.columns, strict=True))
+        if missing := [label for label in classes if label not in titles]:
             raise LabelsiftError(f"`{name}` has no column for the classes {some(missing)}.")
-        values = values[[titles[folded(own)] for own in classes]]
-    elif all(own.isdecimal() for own in classes) and classes != sorted(classes, key=int):
+        values = values[[titles[label] for label in classes]]
+    elif all(label.isdecimal() for label in classes) and classes != sorted(classes, key=int):
         raise LabelsiftError(
             f"The classes are numbers, which sort as {some(classes, 3)} when read as text. Give "
             f"`{name}` as a DataFrame, with the classes as its columns."

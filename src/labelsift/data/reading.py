@@ -1,118 +1,179 @@
 """Training sets, test sets and unlabelled images, from whatever the user points at."""
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from labelsift.data import kinds
-from labelsift.data.assembly import held_out_set, training_set
-from labelsift.data.classes import folded
+from labelsift.data.assembly import held_out_set, shares_a_class, training_set, with_attributes_of
 from labelsift.data.dataset import Dataset
 from labelsift.data.listing import FolderTest, Listing, scan
+from labelsift.data.options import ReadOptions
+from labelsift.data.rows import Rows
 from labelsift.data.shards import find_shards
-from labelsift.data.source import existing, no_images, open_source
+from labelsift.data.source import Source, existing, no_images, open_source
+from labelsift.data.split_folders import split_folder_of
 from labelsift.data.store import ImageStore, representable
-from labelsift.data.tables.columns import Columns
-from labelsift.data.tables.labels import Rows
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
 
 TEST_COLUMN = "--test-label-column"
+HELD_OUT: tuple[kinds.Split, ...] = ("test", "validation")
+LabelTable = Path | pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class LabelledSplits:
+    train: Dataset
+    held_out: dict[kinds.Split, Dataset]  # those that have labels, in the order of HELD_OUT
 
 
 def read_data(
+    data: Path, *, labels: LabelTable = None, skip: FolderTest | None = None, **options: Any
+) -> tuple[Dataset, Dataset | None]:
+    """Return the training set and the test set. `options` are the fields of `ReadOptions`."""
+    splits = read_labelled_splits(Path(data), labels, ReadOptions(**options), skip)
+    return splits.train, next(iter(splits.held_out.values()), None)
+
+
+def read_labelled_splits(
     data: Path,
-    *,
-    labels: Path | pd.DataFrame | None = None,
-    path_column: str | None = None,
-    label_columns: Sequence[str] = (),
-    group_column: str | None = None,
-    unlabeled: Collection[str] = (),
+    labels: LabelTable,
+    options: ReadOptions,
     skip: FolderTest | None = None,
     test_label_columns: Sequence[str] = (),
-) -> tuple[Dataset, Dataset | None]:
-    """Read the training set, and any test set, from `data` but for the folders to `skip`."""
-    columns = Columns(path_column, label_columns, group_column)
-    source = open_source(Path(data), labels, columns, skip)
-    train = training_set(source.store, source.splits["train"](columns), unlabeled)
-    if len(source.splits) == 1:
-        return train, None
-    columns = replace(columns, labels=list(train.labels), optional=True)
-    columns = columns.choosing(test_label_columns, TEST_COLUMN)
-    test = None
-    for split in [name for name in ("test", "validation") if name in source.splits]:
+    test_folder: Path | None = None,
+) -> LabelledSplits:
+    """Read each split of `data`. Nothing under `test_folder` is trained on."""
+    source = open_source(data, labels, options, skip, test_folder)
+    rows = source.parts["train"](options)
+    by_column = _by_split(rows)
+    if "train" not in by_column:  # the table picks a held-out split to train on
+        by_column = {"train": rows}
+    train = training_set(source.store, by_column["train"], options.unlabeled, options.keep_case)
+    following = options.following(train, test_label_columns, TEST_COLUMN)
+    held_out = {}
+    for split in (name for name in HELD_OUT if name in by_column or name in source.parts):
+        part = Rows()
+        if split in by_column:
+            part.extend(with_attributes_of(train, by_column[split]))
         try:
-            rows = _renamed(source.splits[split](columns), columns, train)
-            test = held_out_set(source.store, rows, unlabeled, train)
+            if split in source.parts:
+                part.extend(_read_part(source, split, train, following))
         except LabelsiftError as error:  # a test split often comes without labels
-            train.notes.append(f"The {split} split is not used. {error}")
-            continue
-        if test:
-            train.notes.append(f"The {split} split is the test set: {count(len(test), 'image')}.")
-            break
-        train.notes.append(f"The {split} split is not used: it has no labels of these classes.")
-    used = {
-        *train.paths,
-        *dict(train.skipped),
-        *([*test.paths, *dict(test.skipped)] if test else []),
+            if not part.paths:
+                train.notes.append(f"The {split} split is not used. {error}")
+                continue
+        dataset = held_out_set(source.store, part, options.unlabeled, train, options.keep_case)
+        if shares_a_class(dataset, train):
+            held_out[split] = dataset
+        else:
+            train.notes.append(f"The {split} split is not used: it has no labels of these classes.")
+    _note_unused(source, rows, [train, *held_out.values()])
+    return LabelledSplits(train, held_out)
+
+
+def _by_split(rows: Rows) -> dict[str, Rows]:
+    """Divide the rows by the split that they name. An image in two splits is held out."""
+    if not any(rows.splits or ()):
+        return {"train": rows}
+    rank = {"": 0, "train": 0, "validation": 2, "test": 3}
+    split_of: dict[str, str] = {}
+    for path, split in zip(rows.paths, rows.splits or (), strict=True):
+        if rank.get(split, 1) >= rank.get(split_of.get(path, ""), 1):
+            split_of[path] = split or "train"
+    positions = defaultdict(list)
+    for position, path in enumerate(rows.paths):
+        positions[split_of[path]].append(position)
+    bare = replace(rows, unlisted=[], skipped=[], notes=[])
+    return {
+        split: (rows if split == "train" else bare).take(chosen)
+        for split, chosen in positions.items()
     }
-    if rest := [path for path in source.images if path not in used]:
-        train.notes.append(f"In neither set: {count(len(rest), 'image')}: {some(rest, 3)}.")
-    return train, test
+
+
+def _read_part(
+    source: Source, split: kinds.Split | None, like: Dataset, options: ReadOptions
+) -> Rows:
+    return with_attributes_of(like, source.parts[split](options), bool(options.chosen_by))
+
+
+def _note_unused(source: Source, rows: Rows, datasets: list[Dataset]) -> None:
+    """Name the images that a split keeps out of training, and that are in no other set."""
+    used = {path for dataset in datasets for path in (*dataset.paths, *dict(dataset.skipped))}
+    in_split_folders = (
+        path
+        for path in (source.images if source.folders else ())
+        if not source.has_table
+        or source.folders.get(split_folder_of(path, source.folders)) in HELD_OUT
+    )
+    if rest := sorted({*rows.paths, *in_split_folders} - used):
+        datasets[0].notes.append(f"Not used: {count(len(rest), 'image')}: {some(rest, 3)}.")
 
 
 def read_test(
     folder: Path,
     like: Dataset,
+    options: ReadOptions | None = None,
     *,
-    labels: Path | pd.DataFrame | None = None,
-    path_column: str | None = None,
-    label_columns: Sequence[str] = (),
-    group_column: str | None = None,
-    unlabeled: Collection[str] = (),
+    labels: LabelTable = None,
     skip: FolderTest | None = None,
-    own_label_columns: Sequence[str] = (),
-    whole: bool = False,
+    label_columns: Sequence[str] = (),
 ) -> Dataset:
-    """Read a test set or a new batch in any layout, with the attributes and spellings of `like`."""
-    attributes = list(like.labels)
-    if len(attributes) == len(label_columns) == 1:  # they differ for a table in long form
-        attributes = list(label_columns)
-    columns = Columns(path_column, attributes, group_column, optional=True)
-    columns = columns.choosing(own_label_columns, TEST_COLUMN)
-    classes = {folded(text) for texts in like.labels.values() for text in set(texts) if text}
-    source = open_source(Path(folder), labels, columns, skip, classes)
-    if whole:
-        rows = Rows()
-        for read in source.splits.values():
-            rows.extend(_renamed(read(columns), columns, like))
-        listed = {*rows.paths, *dict(rows.skipped)}
-        if labels is None:
-            rows.skipped += [(path, "has no label") for path in source.images if path not in listed]
-        return held_out_set(source.store, rows, unlabeled, like, True)  # type: ignore[return-value]
-    read = source.splits.get("test") or source.splits.get("validation") or source.splits["train"]
-    return aligned(source.store, _renamed(read(columns), columns, like), unlabeled, like)
+    """Read a test set in any layout, with the attributes and spellings of `like`."""
+    options = (options or ReadOptions()).following(like, label_columns, TEST_COLUMN)
+    source = open_source(Path(folder), labels, options, skip)
+    in_folder = next((split for split in HELD_OUT if split in source.parts), None)
+    # A table that is given as the test set goes before any split folder beside it.
+    rows = _read_part(source, "train" if source.has_table else in_folder or "train", like, options)
+    by_column = _by_split(rows)
+    if split := next((split for split in HELD_OUT if split in by_column), None):
+        rows = replace(by_column[split], skipped=rows.skipped, notes=rows.notes)
+    return checked_test_set(source.store, replace(rows, unlisted=[]), like, options)
 
 
-def aligned(store: ImageStore, rows: Rows, unlabeled: Collection[str], like: Dataset) -> Dataset:
-    if (test := held_out_set(store, rows, unlabeled, like)) is None:
+def checked_test_set(store: ImageStore, rows: Rows, like: Dataset, options: ReadOptions) -> Dataset:
+    test = held_out_set(store, rows, options.unlabeled, like, options.keep_case)
+    if not shares_a_class(test, like):
         classes = sorted({text for texts in like.labels.values() for text in set(texts) if text})
-        found = sorted({text for texts in rows.labels.values() for text in set(texts) if text})
+        written = sorted({text for texts in rows.labels.values() for text in set(texts) if text})
         raise LabelsiftError(
-            f"No image in {store.root} is labelled with a training class ({some(classes)})"
-            f"{f'; its labels are {some(found)}' if found else ''}. Give a folder with one "
+            f"No image in {store.root} is labelled with a training class "
+            f"({some(like.labels if like.tags else classes)})"
+            f"{f'; its labels are {some(written)}' if written else ''}. Give a folder with one "
             "subfolder for each class, or a label table beside its images."
         )
     return test
 
 
-def _renamed(rows: Rows, columns: Columns, like: Dataset) -> Rows:
-    if not columns.chosen or len(rows.labels) != len(like.labels):
-        return rows
-    return replace(rows, labels=dict(zip(like.labels, rows.labels.values(), strict=True)))
+def read_all_splits(
+    folder: Path,
+    like: Dataset,
+    options: ReadOptions,
+    *,
+    labels: LabelTable = None,
+    skip: FolderTest | None = None,
+    label_columns: Sequence[str] = (),
+) -> Dataset:
+    """Read every split of a batch as one set, with the attributes and spellings of `like`.
+
+    Unless the user gave a table, each image of the folder is in the set or in its `skipped`.
+    """
+    options = options.following(like, label_columns, "--label-column")
+    source = open_source(Path(folder), labels, options, skip)
+    rows = Rows()
+    for split in source.parts:
+        rows.extend(_read_part(source, split, like, options))
+    rows.unlisted = []
+    if labels is None and Path(folder).is_dir():
+        listed = {*rows.paths, *dict(rows.skipped)}
+        rows.skipped += [(path, "has no label") for path in source.images if path not in listed]
+    return held_out_set(source.store, rows, options.unlabeled, like, options.keep_case)
 
 
 def common_folder(folders: Sequence[Path]) -> Path:

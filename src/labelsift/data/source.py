@@ -1,46 +1,57 @@
-"""The splits of a folder or file, and where the labels of each come from."""
+"""The parts of a folder or file, and where the labels of each come from."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from labelsift.data import kinds
-from labelsift.data.layouts import (
-    folder_rows,
-    metadata_rows,
-    only_folder,
-    split_folders,
-    with_omissions,
-)
+from labelsift.data.layouts import folder_rows, label_file_rows, with_omissions
 from labelsift.data.listing import FolderTest, Listing, scan
 from labelsift.data.matching import ImageIndex
-from labelsift.data.shards import Shards, find_shards, shard_rows, split_shards
+from labelsift.data.options import ReadOptions
+from labelsift.data.rows import Rows
+from labelsift.data.shards import find_shards, shard_rows, split_shards
+from labelsift.data.split_folders import (
+    SplitFolders,
+    split_folder_of,
+    splits_among_classes,
+    splits_beside_table,
+)
 from labelsift.data.store import ImageStore, representable
-from labelsift.data.tables.columns import Columns
 from labelsift.data.tables.formats import open_table
-from labelsift.data.tables.labels import Rows, table_rows
+from labelsift.data.tables.labels import table_rows
+from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
+
+Reader = Callable[[ReadOptions], Rows]
 
 
 @dataclass(frozen=True)
 class Source:
-    """The splits of a folder, each read only if it is needed."""
+    """The parts of a folder, each read only if it is needed.
+
+    If a table gives the labels, all of its rows are the part "train", and each names its split.
+    The part None has the images that lie beside the split folders.
+    """
 
     store: ImageStore
-    splits: dict[kinds.Split, Callable[[Columns], Rows]]
-    images: list[str]  # those to account for
+    images: list[str]
+    parts: dict[kinds.Split | None, Reader]
+    folders: SplitFolders = field(default_factory=dict)
+    has_table: bool = False
 
 
 def open_source(
     data: Path,
     table: Path | pd.DataFrame | None,
-    columns: Columns,
+    options: ReadOptions,
     skip: FolderTest | None,
-    classes: Collection[str] = (),
+    test_folder: Path | None = None,
 ) -> Source:
+    """Find the images and their splits. `test_folder`, if it lies in `data`, is a test split."""
     is_folder = existing(data).is_dir()
     store = ImageStore(data if is_folder else data.parent)
     shards = {} if is_folder else find_shards(store, [representable(data.name)])
@@ -56,65 +67,74 @@ def open_source(
     images = listing.images + embedded
     if not images:
         raise no_images(store.root, listing.skipped)
-    if len(embedded) > len(listing.images):
-        return _open_shards(store, shards, images, table, columns)
-    folders = split_folders(listing.images)
-    prefixes = folders or {"train": ("",)}
-
-    def read(split: kinds.Split, columns: Columns) -> Rows:
-        return folder_rows(store, listing, only_folder(split, prefixes[split]), columns, classes)
-
-    source = Source(store, {split: partial(read, split) for split in prefixes}, images)
+    rows = None
     if table is not None:
-        return _relabelled(source, folders, _given_rows(source, table, columns))
-    if folders:  # one metadata file may describe all the splits
-        above = [path for path in listing.tables if not path.startswith(sum(folders.values(), ()))]
-        if shared := metadata_rows(store, Listing(listing.images, above), columns, True):
-            return _relabelled(source, folders, shared)
-    return source
+        index = ImageIndex(images, store.root)
+        rows = table_rows(open_table(table, index, options.named_columns), index, options)
+    if len(embedded) <= len(listing.images):
+        return _open_folders(store, listing, images, rows, options, test_folder)
+    by_split = split_shards(shards, strict=table is None and not options.is_secondary)
+    source = Source(
+        store,
+        images,
+        {split: partial(shard_rows, store, files) for split, files in by_split.items()},
+        {f"{file}/": split for split, files in by_split.items() if split for file in files},
+    )
+    return source if rows is None else _with_table(source, rows, options)
 
 
-def _open_shards(
+def _open_folders(
     store: ImageStore,
-    shards: Shards,
+    listing: Listing,
     images: list[str],
-    table: Path | pd.DataFrame | None,
-    columns: Columns,
+    rows: Rows | None,
+    options: ReadOptions,
+    test_folder: Path | None,
 ) -> Source:
-    parts = split_shards(shards, strict=table is None).items()
-    source = Source(store, {s: partial(shard_rows, store, files) for s, files in parts}, images)
-    if table is None:
-        return source
-    folders = {split: tuple(f"{file}/" for file in files) for split, files in parts}
-    return _relabelled(source, folders, _given_rows(source, table, columns))
+    folders = splits_among_classes(listing.images, options.class_level is not None)
+    if rows is None and folders:  # one label file above the splits may describe them all
+        above = listing.where(lambda path: not split_folder_of(path, folders))
+        rows = label_file_rows(store, replace(above, images=listing.images), options, True)
+    if rows is not None:
+        folders = splits_beside_table(listing.images, rows)
+    if test_folder is not None and store.root.resolve() in test_folder.resolve().parents:
+        inside = test_folder.resolve().relative_to(store.root.resolve()).as_posix()
+        folders = folders | {f"{representable(inside)}/": "test"}
+    outside: kinds.Split | None = None if "train" in folders.values() else "train"
+
+    def read(split: kinds.Split | None, options: ReadOptions) -> Rows:
+        part = listing.where(lambda p: folders.get(split_folder_of(p, folders), outside) == split)
+        return folder_rows(store, part, folders, options)
+
+    parts: dict[kinds.Split | None, Reader] = {
+        split: partial(read, split) for split in dict.fromkeys([*folders.values(), outside])
+    }
+    source = Source(store, images, parts, folders)
+    return source if rows is None else _with_table(source, rows, options)
 
 
-def _given_rows(source: Source, table: Path | pd.DataFrame, columns: Columns) -> Rows:
-    index = ImageIndex(source.images, source.store.root)
-    return table_rows(open_table(table, index, columns.given), index, columns)
+def _with_table(source: Source, rows: Rows, options: ReadOptions) -> Source:
+    """Take the labels from `rows`, and the split of a row that names none from its folder.
 
-
-def _relabelled(source: Source, folders: dict[kinds.Split, tuple[str, ...]], rows: Rows) -> Source:
-    """Take the labels from `rows`, keeping those of a test or validation split out of training.
-
-    A split that the table does not mention keeps its own labels.
+    A held-out folder that the table does not mention keeps its own labels.
     """
-    held = {split: prefix for split, prefix in folders.items() if split != "train"}
-    prefixes = sum(held.values(), ())
-    train = [row for row, path in enumerate(rows.paths) if not path.startswith(prefixes)]
-    if not train:  # the table picks a held-out split to train on
-        return Source(source.store, {"train": lambda _: with_omissions(rows, source.images)}, [])
-    images = [path for path in source.images if not path.startswith(prefixes)]
-    splits = dict(source.splits)
-    splits["train"] = lambda _: with_omissions(rows.take(train), images)
-
-    def part(chosen: list[int], _: Columns) -> Rows:
-        return replace(rows.take(chosen), skipped=[], notes=[])
-
-    for split, prefix in held.items():
-        if chosen := [row for row, path in enumerate(rows.paths) if path.startswith(prefix)]:
-            splits[split] = partial(part, chosen)
-    return Source(source.store, splits, [p for p in source.images if p.startswith(prefixes)])
+    held_out = {prefix: split for prefix, split in source.folders.items() if split != "train"}
+    by_folder = [held_out.get(split_folder_of(path, held_out), "") for path in rows.paths]
+    by_column = rows.splits or [""] * len(rows.paths)
+    both = zip(rows.paths, by_folder, by_column, strict=True)
+    disputed = [path for path, folder, column in both if folder and column == "train"]
+    if disputed and options.split_column is None and not options.is_secondary:
+        raise LabelsiftError(
+            f"The table puts {some(disputed, 3)} in the training split, but the folder is a "
+            "held-out split. Name the table's column with --split-column to follow it, or give "
+            "--split-column '' to follow the folders."
+        )
+    splits = [column or folder for column, folder in zip(by_column, by_folder, strict=True)]
+    others = [path for path in source.images if not split_folder_of(path, held_out)]
+    rows = with_omissions(replace(rows, splits=splits), others)
+    unmentioned = set(held_out.values()) - set(by_folder)
+    parts = {split: read for split, read in source.parts.items() if split in unmentioned}
+    return replace(source, parts={"train": lambda _: rows, **parts}, has_table=True)
 
 
 def existing(place: Path) -> Path:

@@ -3,6 +3,7 @@
 import json
 import re
 import tarfile
+from collections import Counter
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from pathlib import Path
@@ -27,22 +28,46 @@ def members(file: Path) -> dict[str, tuple[int, int]]:
 def _members(file: Path, *_: int) -> dict[str, tuple[int, int]]:
     try:
         with tarfile.open(file, "r:") as shard:
-            found = {m.name.removeprefix("./"): (m.offset_data, m.size) for m in shard if m.isreg()}
+            entries = [
+                (m.name.removeprefix("./"), m.offset_data, m.size) for m in shard if m.isreg()
+            ]
     except (OSError, tarfile.TarError) as error:
         raise UnreadableImage(f"{file.name} is no whole, uncompressed tar file: {error}") from error
-    return {
-        name: at for name, at in found.items() if not any(map(kinds.is_clutter, name.split("/")))
-    }
+    places: dict[str, tuple[int, int]] = {}
+    repeats: Counter[str] = Counter()  # shards that were joined may use a key for several samples
+    for name, start, size in entries:
+        if not any(map(kinds.is_clutter, name.split("/"))):
+            key = _key(name)
+            repeats[key] += _repeated(name, repeats[key]) in places
+            places[_repeated(name, repeats[key])] = (start, size)
+    return places
+
+
+def _key(path: str) -> str:
+    return _KEY.match(path)[0]  # type: ignore[index]
+
+
+def _repeated(name: str, repeats: int) -> str:
+    return f"repeat-{repeats}/{name}" if repeats else name
 
 
 def read_member(file: Path, name: str) -> bytes:
-    if name not in (found := members(file)):
+    if (place := members(file).get(name)) is None:
         raise UnreadableImage("missing: the shard has no such file")
-    if found[name][1] > MAX_FILE_BYTES:
+    start, size = place
+    if size > MAX_FILE_BYTES:
         raise UnreadableImage(f"larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB")
     with file.open("rb") as shard:
-        shard.seek(found[name][0])
-        return shard.read(found[name][1])
+        shard.seek(start)
+        return shard.read(size)
+
+
+def extra_images(images: list[str], files: Collection[str]) -> set[str]:
+    """Return the further images of labelled samples, such as `0.seg.png` beside `0.jpg`."""
+    keys = {path: _key(path) for path in (images if files else ())}
+    main = {path for path, key in keys.items() if path.count(".", len(key)) == 1}
+    labelled = {keys[p] for p in main if any(keys[p] + suffix in files for suffix in SIDECARS)}
+    return {path for path, key in keys.items() if key in labelled and path not in main}
 
 
 def sidecar_records(
@@ -51,11 +76,11 @@ def sidecar_records(
     """Return what the sidecars among `files` say of each image. "cls" becomes "label"."""
     records = []
     for image in images:
-        key, record = _KEY.match(image)[0], {}  # type: ignore[index]
+        key, record = _key(image), {}
         try:
             if f"{key}.json" in files:
-                found = json.loads(read(f"{key}.json"), parse_float=str)
-                record = found if isinstance(found, dict) else {}
+                content = json.loads(read(f"{key}.json"), parse_float=str)
+                record = content if isinstance(content, dict) else {}
             if f"{key}.cls" in files:
                 record["cls"] = read(f"{key}.cls").decode("utf-8-sig").strip()
         except ValueError as error:

@@ -2,23 +2,36 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from labelsift.config import Settings
 from labelsift.data import Dataset, read_trusted
+from labelsift.data.assembly import without_constant_tags
 from labelsift.data.descriptions import read_descriptions
-from labelsift.data.inputs import TableSource, read_held_out, read_training_set, rows_in, table_of
+from labelsift.data.inputs import (
+    NewFolder,
+    TableSource,
+    read_held_out,
+    read_training_set,
+    rows_in,
+    table_of,
+)
 from labelsift.data.own_features import OwnFeatures
+from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
-from labelsift.pipeline.attributes import Answers, Attribute
+from labelsift.pipeline.attributes import Attribute
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision, Decisions
 from labelsift.runs.folder import DECISIONS
 from labelsift.runs.writing import RunWriter
+
+TrustedLabels = dict[str, str | None]  # by path: the true class, or None if it is out of set
 
 
 @dataclass(frozen=True)
@@ -45,7 +58,7 @@ class Splits:
     train: Dataset
     test: Dataset | None
     attributes: list[Attribute]  # of the training set
-    trusted: dict[str, Answers]  # by attribute, then by path
+    trusted: dict[str, TrustedLabels]  # of the --trusted table, by attribute
     decisions: list[Decision]  # of review, on training images
     descriptions: dict[str, str] = field(default_factory=dict)  # by class
     own: OwnFeatures | None = None
@@ -53,61 +66,57 @@ class Splits:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.train.notes, *(self.test.notes if self.test is not None else ())]
+        datasets = (self.train, self.test, self.validation)
+        notes = (note for dataset in datasets if dataset is not None for note in dataset.notes)
+        return list(dict.fromkeys(notes))
 
     def fingerprint(self) -> dict[str, str]:
-        by_content: dict[str, Answers] = {}
+        """Return a digest of each input, by which a run tells whether it can be resumed."""
+        by_content: dict[str, TrustedLabels] = {}
         for decision in self.decisions:
             by_content.setdefault(decision.attribute, {})[decision.digest] = decision.true_class
-        # An unfinished run of format 1 has this digest of its decisions, and must still resume.
         by_file = any(decision.split for decision in self.decisions)
-        own = hashlib.sha256()
-        for array in (self.own.features, self.own.logits) if self.own else ():
-            own.update(b"" if array is None else array.data)
+        features = hashlib.sha256()
+        if self.own is not None:
+            for array in (self.own.features, self.own.logits):
+                features.update(b"" if array is None else array.data)
         return {
             "file names": digest_of(self.train.paths),
-            "labels": digest_of(self.train.labels),
+            "labels": _digest_of_labels(self.train),
             "groups": digest_of(self.train.groups),
             "trusted labels": digest_of(self.trusted),
             "review decisions": digest_of(self.decisions if by_file else by_content),
             "descriptions": digest_of(self.descriptions),
-            "given features": own.hexdigest(),
+            "given features": features.hexdigest(),
         }
 
 
 def read_splits(given: Given, writer: RunWriter) -> Splits:
-    settings, new_folder = writer.settings, writer.folder_for_copies
-    columns = given.test_label_columns
-    train, test = read_training_set(
-        given.data, given.labels, settings, new_folder, columns if given.test is None else ()
-    )
-    if given.test is not None:
-        test = read_held_out(given.test, None, train, settings, new_folder, columns)
-    answers: dict[str, Answers] = {}
+    settings = writer.settings
+    train, test, validation = _read_datasets(given, settings, writer.folder_for_copies)
+    trusted: dict[str, TrustedLabels] = {}
     if given.trusted is not None:
-        answers = read_trusted(
+        trusted = read_trusted(
             table_of(given.trusted, "trusted"),
             train,
             path_column=settings.path_column,
+            annotator_columns=settings.annotator_columns,
             unlabeled=settings.unlabeled,
             label_columns=given.trusted_label_columns,
         )
     attributes = [
-        Attribute.of(name, texts).trusting(answers.get(name, {}), train.paths)
+        Attribute.of(name, texts).trusting(trusted.get(name, {}), train.paths)
         for name, texts in train.labels.items()
     ]
-    descriptions, own = {}, None
+    descriptions, features = {}, None
     if given.describe is not None:
         classes = {name for attribute in attributes for name in attribute.classes}
         descriptions = read_descriptions(table_of(given.describe, "describe"), classes)
     if given.has_own_features:
-        own = _own_features(given, train, attributes, settings)
-        if test is not None:
-            train.notes.append("The test split is not used with features of your own: see check.")
-            test = None
+        features = _own_features(given, train, attributes, settings)
     log = Decisions(writer.run.path / DECISIONS).log()
-    decisions = [decision for decision in log if decision.split != "test"]
-    splits = Splits(train, test, attributes, answers, decisions, descriptions, own)
+    decisions = [decision for decision in log if decision.split not in ("test", "validation")]
+    splits = Splits(train, test, attributes, trusted, decisions, descriptions, features, validation)
     for note in splits.notes:
         say(note)
     return splits
@@ -115,6 +124,85 @@ def read_splits(given: Given, writer: RunWriter) -> Splits:
 
 def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _digest_of_labels(dataset: Dataset) -> str:
+    """Return a digest of the labels and of any votes behind them."""
+    if dataset.tags is None and not dataset.votes:
+        return digest_of(dataset.labels)
+    # A column at a time, since hundreds of tags would make a very long text.
+    votes = {
+        attribute: [digest_of(column.tolist()) for _, column in table.items()]
+        for attribute, table in dataset.votes.items()
+    }
+    return digest_of([{name: digest_of(texts) for name, texts in dataset.labels.items()}, votes])
+
+
+def _read_datasets(
+    given: Given, settings: Settings, new_folder: NewFolder
+) -> tuple[Dataset, Dataset | None, Dataset | None]:
+    """Return the training, test and validation sets, no two of which share a file."""
+    columns = given.test_label_columns
+    test_folder = Path(given.test) if isinstance(given.test, str | os.PathLike) else None
+    splits = read_training_set(
+        given.data,
+        given.labels,
+        settings,
+        new_folder,
+        columns if given.test is None else (),
+        test_folder if test_folder is not None and test_folder.is_dir() else None,
+    )
+    train, held_out = splits.train, dict(splits.held_out)
+    if given.test is not None:
+        test = read_held_out(given.test, None, train, settings, new_folder, columns)
+        train = _without_files_of(test, train, "training")
+        if "test" in held_out and (unused := _without_files_of(test, held_out["test"], "").paths):
+            train.notes.append(
+                f"--test takes the place of the test split: {count(len(unused), 'image')} not used."
+            )
+        if train.tags is not None:
+            train = without_constant_tags(train)
+            test = replace(test, labels={tag: test.labels[tag] for tag in train.labels})
+        if "validation" not in held_out:
+            return train, test, None
+        validation = _without_files_of(test, held_out["validation"], "validation")
+        labels = {attribute: validation.labels[attribute] for attribute in train.labels}
+        return train, test, replace(validation, labels=labels) if validation.paths else None
+    if given.has_own_features and held_out:
+        train.notes.append(
+            "With features of your own, held-out splits are neither trained on nor measured. "
+            "Run.check takes their features."
+        )
+        return train, None, None
+    roles = ("is the test set", "is held out too")
+    for (split, dataset), role in zip(held_out.items(), roles, strict=False):
+        train.notes.append(f"The {split} split {role}: {count(len(dataset), 'image')}.")
+    in_order = iter(held_out.values())
+    return train, next(in_order, None), next(in_order, None)
+
+
+def _without_files_of(test: Dataset, dataset: Dataset, name: str) -> Dataset:
+    """Leave the files of the test set out of `dataset`, under whatever path it has them."""
+
+    def files(images: Dataset) -> list[str]:
+        return [os.path.realpath(images.store.root / path) for path in images.paths]
+
+    test_files = set(files(test))
+    shared = [
+        p for p, file in zip(dataset.paths, files(dataset), strict=True) if file in test_files
+    ]
+    if name == "training" and len(shared) == len(dataset):
+        raise LabelsiftError(
+            "Every training image is also in the test set, so nothing is left to train on. "
+            "Give other images with --test, or leave it out."
+        )
+    dataset = dataset.leaving_out(set(shared))
+    if shared:
+        dataset.notes.append(
+            f"Left out of the {name} set: {count(len(shared), 'image')} of the test set: "
+            f"{some(shared, 3)}."
+        )
+    return dataset
 
 
 def _own_features(
@@ -133,5 +221,5 @@ def _own_features(
         )
     if given.pred_probs is not None and (len(attributes) > 1 or settings.names):
         raise LabelsiftError("`pred_probs` goes with one label column, and without `names`.")
-    own = OwnFeatures.of(given.features, given.pred_probs, len(frame), attributes[0].classes)
-    return own.subset(rows_in(frame, train, settings))
+    features = OwnFeatures.of(given.features, given.pred_probs, len(frame), attributes[0].classes)
+    return features.subset(rows_in(frame, train, settings))

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from labelsift.data import kinds
 from labelsift.data.matching import ImageIndex
+from labelsift.data.tables import names
 from labelsift.data.tables.table import check_size
 from labelsift.errors import LabelsiftError
 
-_NAME_THEN_SPACE = re.compile(rf"({'|'.join(map(re.escape, kinds.IMAGES))}) +\w", re.IGNORECASE)
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -36,7 +36,34 @@ def delimited_rows(name: str, text: str, index: ImageIndex) -> list[tuple[str, .
             f"Line {start + 1} of {name} cannot be read ({error}). "
             'Look there for a quotation mark (") that is never closed.'
         ) from error
-    return [_with_whole_name(row, index) for row in rows] if delimiter == " " else rows
+    if delimiter != " ":
+        return rows
+    return _with_whole_labels([_with_whole_name(_trimmed(row), index) for row in rows], index)
+
+
+def _trimmed(row: tuple[str, ...]) -> tuple[str, ...]:
+    return row[:-1] if row and not row[-1] else row  # a space at the end of the line
+
+
+def _with_whole_labels(rows: list[tuple[str, ...]], index: ImageIndex) -> list[tuple[str, ...]]:
+    """Read all that follows an image's name as its label, unless the lines form even columns."""
+    if len({len(row) for row in rows if len(row) > 1}) < 2:
+        return rows
+    header, *lines = [row for row in rows if len(row) > 1]
+    is_header = not index.find(header[0]) and not index.find(header[-1])
+    if is_header and (len(header) > 2 or _has_column_without_title(header, lines)):
+        return rows  # the header names further columns
+    if all(kinds.suffix(row[-1]) in kinds.IMAGES for row in lines):
+        return [(" ".join(row[:-1]), row[-1]) if len(row) > 2 else row for row in rows]
+    return [(row[0], " ".join(row[1:])) if len(row) > 2 else row for row in rows]
+
+
+def _has_column_without_title(header: tuple[str, ...], lines: list[tuple[str, ...]]) -> bool:
+    """Return whether each line begins with a row number, as in R, or a name that has no title."""
+    if any(len(row) != len(header) + 1 for row in lines):
+        return False
+    is_numbered = all(row[0] == str(number) for number, row in enumerate(lines, 1))
+    return is_numbered or names.plain(header[0]) not in names.PATHS | names.IDS
 
 
 def _with_whole_name(row: tuple[str, ...], index: ImageIndex) -> tuple[str, ...]:
@@ -64,5 +91,5 @@ def _delimiter(lines: list[str]) -> str:
 
     best = max("\t;,|", key=agreeing)
     # Lists of "path label" are how many research data sets come.
-    spaced = max(agreeing(" "), sum(map(bool, map(_NAME_THEN_SPACE.search, lines))))
+    spaced = sum(" " in line.strip() for line in lines)
     return " " if spaced > 2 * agreeing(best) and spaced > len(lines) / 2 else best

@@ -1,14 +1,14 @@
 """FiftyOne: reading labels.json and samples.json, and writing a data set of its own format."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from labelsift.data import kinds
 from labelsift.data.tables.names import field_name
+from labelsift.data.tables.table import Record, Table, records_table
 
-Record = dict[str, Any]
 FIELDS = "fiftyone.core.fields"
 SUGGESTED = "_suggested"
 VERSION = "1.0.0"  # of FiftyOne, whose later releases migrate what it wrote
@@ -21,22 +21,32 @@ def is_export(document: Record) -> bool:
     return classification or isinstance(document.get("samples"), list)
 
 
-def flat_records(document: Record) -> Iterator[Record]:
-    for name, target in document.get("labels", {}).items():
-        yield {"path": name, "label": _label(target, document["classes"])}
+def table(name: str, document: Record) -> Table:
+    records = [
+        {"path": path, "label": _label(target, document["classes"])}
+        for path, target in document.get("labels", {}).items()
+    ]
+    is_predicted = {"label": False} if records else {}
     for sample in document.get("samples", ()):
-        labels = {
-            key: value.get("label") or [own["label"] for own in value.get("classifications", ())]
-            for key, value in sample.items()
-            if isinstance(value, dict) and str(value.get("_cls")).startswith("Classification")
-            if not key.endswith(SUGGESTED)
-        }
-        yield {"path": sample.get("labelsift_path") or sample["filepath"]} | labels
+        record = {"path": sample.get("labelsift_path") or sample["filepath"]}
+        if splits := [tag for tag in sample.get("tags") or () if kinds.is_plain_split(tag)]:
+            record["split"] = splits[0]
+        for key, value in sample.items():
+            kind = value.get("_cls") if isinstance(value, dict) else None
+            if kind in ("Classification", "Classifications") and not key.endswith(SUGGESTED):
+                labels = value.get("classifications", [value])
+                record[key] = [label.get("label") for label in labels]
+                scored = any(label.get("confidence") is not None for label in labels)
+                is_predicted[key] = is_predicted.get(key) or scored or "pred" in key.lower()
+        records.append(record)
+    by_people = [key for key, predicted in is_predicted.items() if not predicted]
+    fields = ["ground_truth"] if "ground_truth" in is_predicted else by_people or list(is_predicted)
+    return records_table(name, records, fields)
 
 
 def _label(target: Any, classes: list[str] | None) -> Any:
     if isinstance(target, list):
-        return [_label(own, classes) for own in target]
+        return [_label(item, classes) for item in target]
     target = target.get("label") if isinstance(target, dict) else target
     numbered = classes and isinstance(target, str) and target.isdecimal()
     return classes[int(target)] if classes and numbered and int(target) < len(classes) else target
@@ -45,10 +55,13 @@ def _label(target: Any, classes: list[str] | None) -> Any:
 def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes]:
     """Return metadata.json and samples.json: each image's given label, and the suggestion."""
     samples = []
-    for name, own in flags.groupby("name", sort=False):
-        sample = {"filepath": own["file"].iloc[0], "tags": sorted({*own["verdict"], *own["split"]})}
+    for name, rows in flags.groupby("name", sort=False):
+        sample = {
+            "filepath": rows["file"].iloc[0],
+            "tags": sorted({*rows["verdict"], *rows["split"]}),
+        }
         sample |= {"_media_type": "image", "labelsift_path": name}
-        for row in own.to_dict("records"):
+        for row in rows.to_dict("records"):
             field, kind = field_name(row["attribute"]), {"_cls": "Classification"}
             sample[field] = kind | {"label": row["label"]}
             suggestion = {"label": row["suggestion"], "confidence": row["probability"]}
@@ -59,7 +72,7 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
         "embedded_doc_type": "fiftyone.core.labels.Classification",
     }
     text = {"ftype": f"{FIELDS}.StringField"}
-    choices = {field_name(name): [*own, "out_of_set"] for name, own in classes.items()}
+    choices = {field_name(name): [*names, "out_of_set"] for name, names in classes.items()}
     fields = [
         {"name": "id", "ftype": f"{FIELDS}.ObjectIdField", "db_field": "_id"},
         {"name": "tags", "ftype": f"{FIELDS}.ListField", "subfield": text["ftype"]},

@@ -10,11 +10,11 @@ from labelsift.data import kinds
 from labelsift.data.limits import MAX_FILE_BYTES
 from labelsift.data.matching import ImageIndex
 from labelsift.data.store import representable
+from labelsift.data.tables import label_studio, zooniverse
 from labelsift.data.tables.columns import path_columns
 from labelsift.data.tables.cvat import xml_table
 from labelsift.data.tables.delimited import delimited_rows
 from labelsift.data.tables.header import with_header
-from labelsift.data.tables.label_studio import without_bookkeeping
 from labelsift.data.tables.parquet import parquet_table
 from labelsift.data.tables.records import json_table
 from labelsift.data.tables.table import Table, as_text, check_size
@@ -22,23 +22,29 @@ from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 
 FORMATS = "CSV, TSV, xlsx, JSON Lines or Parquet"
-# What Excel writes. With every encoding allowed, a few accents are taken for rare ones.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "big5hkscs", "cp949"),
-)
+JSON = (".json", ".jsonl", ".ndjson", ".manifest")
 
 
 def open_table(source: Path | pd.DataFrame, index: ImageIndex, expected: Collection[str]) -> Table:
     """Read a table. `index` and the `expected` column names tell it from its surroundings."""
     if isinstance(source, pd.DataFrame):
-        return without_bookkeeping(_frame_table(source), expected)
+        return _unpacked(_frame_table(source), expected)
     file = Path(source)
-    table = without_bookkeeping(_file_table(file, index, expected), expected)
+    table = _unpacked(_file_table(file, index, expected), expected)
+    table.file = file.absolute() if file.is_file() else None  # a pipe cannot be read again
     for resolve in (os.path.abspath, os.path.realpath):  # either may lie behind a link
         if (place := Path(resolve(file.parent))).is_relative_to(resolve(index.root)):
             table.folder = representable("/".join(place.relative_to(resolve(index.root)).parts))
             break
+    return table
+
+
+def _unpacked(table: Table, expected: Collection[str]) -> Table:
+    """Bring out the labels of a tool that exports a plain table."""
+    if zooniverse.is_export(table):
+        return zooniverse.unpacked(table)
+    if label_studio.is_flat_export(table):
+        return label_studio.without_bookkeeping(table, expected)
     return table
 
 
@@ -56,15 +62,10 @@ def _file_table(source: Path, index: ImageIndex, expected: Collection[str]) -> T
     lines, cells = (max(map(content.count, marks)) for marks in (b"\n\r", b",;\t"))
     # Before the text and its cells take memory. An indented JSON file has many lines to a row.
     check_size(name, 0 if suffix == ".json" else lines - 1, cells)
-    text, notes = _text(name, content)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        table = json_table(name, text)
-    else:
-        table = with_header(
-            name, delimited_rows(name, text, index), index, expected, delimited=True
-        )
-    table.notes += notes
-    return table
+    text = _text(name, content)
+    if suffix in JSON:
+        return json_table(name, text)
+    return with_header(name, delimited_rows(name, text, index), index, expected, delimited=True)
 
 
 def _content(file: Path) -> bytes:
@@ -82,22 +83,15 @@ def _content(file: Path) -> bytes:
         ) from error
 
 
-def _text(name: str, content: bytes) -> tuple[str, list[str]]:
-    import chardet
+def _text(name: str, content: bytes) -> str:
+    import chardet  # slow to import
 
-    guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if not (encoding := guess["encoding"]):
-        raise LabelsiftError(f"{name} is not text. Save it as {FORMATS}.")
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
+        return content.decode(chardet.detect(content, max_bytes=len(content) + 1)["encoding"])  # type: ignore[arg-type]
+    except (UnicodeDecodeError, TypeError) as error:
         raise LabelsiftError(
-            f"{name} looks like {encoding}, but byte {error.start:,} is not: the file is cut off "
-            "or mixes encodings. Save it again in UTF-8."
+            f"{name} is not text, or is cut off or mixes encodings. Save it as {FORMATS}."
         ) from error
-    if text.isascii() or encoding.lower().startswith("utf"):
-        return text, []
-    return text, [f"{name} is read as {encoding}. If letters look wrong, save it as CSV in UTF-8."]
 
 
 def _only_sheet(name: str, content: bytes, index: ImageIndex, expected: Collection[str]) -> Table:

@@ -21,6 +21,9 @@ def with_header(
     if all(len(row) < 2 for row in rows):  # a CSV file pasted into one column of a sheet
         lines = (str(row[0] or "") if row else "" for row in rows)
         rows, delimited = delimited_rows(name, "\n".join(lines), index), True
+    first = [as_text(cell) for cell in rows[0]] if rows else []
+    if first == [str(sum(map(bool, rows)) - 2)]:  # the number of images, above the header
+        rows = [(), *rows[1:]]
     filled = ((number, row) for number, row in enumerate(rows) if any(map(as_text, row)))
     top = {number: [as_text(c) for c in row] for number, row in islice(filled, ROWS_SEARCHED)}
     at, start = _locate(top, index, expected)
@@ -30,13 +33,14 @@ def with_header(
         header = [str(number + 1) for number in range(width)]
     else:
         header = top[at]
-        if delimited and _has_row_names(body, len(header)):
+        if delimited and _has_row_names(body, header):
             header = ["", *header]
         elif delimited:
             _refuse_long_rows(name, rows, start, len(header))
     check_size(name, len(body), len(body) * len(header))
-    columns = [[row[i] if i < len(row) else "" for row in body] for i in range(len(header))]
-    return Table(name, header, columns)
+    width = len(header)
+    even = (row if len(row) == width else (*row, *[""] * width)[:width] for row in body)
+    return Table(name, header, list(zip(*even, strict=True)) or [()] * width)
 
 
 def _locate(
@@ -79,10 +83,13 @@ def _locate(
     return None, min([first, *above])
 
 
-def _has_row_names(body: Cells, width: int) -> bool:
-    """Return whether the rows are numbered in a column that the header lacks, as R does."""
-    numbered = (len(row) == width + 1 and row[0] == str(n) for n, row in enumerate(body, 1))
-    return all(numbered) and any(as_text(row[-1]) for row in body)
+def _has_row_names(body: Cells, header: list[str]) -> bool:
+    """Return whether the first column has no title, as R's row numbers and CelebA's file names."""
+    if any(len(row) != len(header) + 1 for row in body) or not any(as_text(r[-1]) for r in body):
+        return False
+    if all(row[0] == str(number) for number, row in enumerate(body, 1)):
+        return True
+    return (names.PATHS | names.IDS).isdisjoint(map(names.plain, header))
 
 
 def _refuse_long_rows(name: str, rows: Cells, start: int, width: int) -> None:

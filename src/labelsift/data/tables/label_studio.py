@@ -1,21 +1,24 @@
 """Label Studio: reading what it exports, and writing tasks for it."""
 
 import json
-import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 import pandas as pd
 
-from labelsift.data.tables.names import field_name, plain
-from labelsift.data.tables.table import Table
+from labelsift.data.classes import CONTROL_PICTURES
+from labelsift.data.tables.names import LABELS, field_name, plain
+from labelsift.data.tables.table import Record, Table, records_table
 
-Record = dict[str, Any]
 # Its own columns in CSV and JSON-MIN. The task's `id` is a number, and names no image.
-BOOKKEEPING = {"id", "annotationid", "annotator", "createdat", "updatedat", "leadtime", "agreement"}
-SHOWN = "labelsift"  # the key of a task's data that tells the annotator what was found
+BOOKKEEPING = {"id", "annotationid", "createdat", "updatedat", "leadtime", "agreement"}
+CONTROLS = {"choice", "choices", "taxonomy"}  # what its templates call the control for a class
+SHOWN = "labelsift"  # the key of a task's data that tells the annotator why it was flagged
 
 
 def is_export(records: list[Any]) -> bool:
@@ -25,26 +28,100 @@ def is_export(records: list[Any]) -> bool:
     )
 
 
-def flat_records(tasks: list[Record]) -> Iterator[Record]:
-    """Yield a record for each annotation. Predictions and skipped annotations are no answers."""
-    fields = {r.get("from_name") for task in tasks for a in _answers(task) for r in _choices(a)}
-    for task in tasks:
-        data = {key: value for key, value in task["data"].items() if key != SHOWN}
-        # An answer takes the place of a label that was imported with the task.
-        data = {key: v for key, v in data.items() if not fields or _is_file(key, v)}
-        for annotation in _answers(task) or [{}]:
-            chosen = {r["from_name"]: r["value"]["choices"] for r in _choices(annotation)}
-            yield data | dict.fromkeys(sorted(filter(None, fields))) | chosen
+def table(name: str, tasks: list[Record]) -> Table:
+    """Make a row of each annotation. Predictions and skipped annotations are no labels."""
+    rows = [
+        (task["data"], _annotator(annotation), _labels(annotation))
+        for task in tasks
+        for annotation in _annotations(task) or [{}]
+    ]
+    controls = sorted({control for _, _, labels in rows for control in labels})
+    # An annotation takes the place of a label of the same name that was imported with the task.
+    records = [
+        {key: value for key, value in data.items() if key != SHOWN}
+        | {"annotator": annotator}
+        | dict.fromkeys(controls)
+        | labels
+        for data, annotator, labels in rows
+    ]
+    return records_table(name, records, controls)
+
+
+def _annotations(task: Record) -> list[Record]:
+    """Return a task's annotations, or only its ground truth if one is marked as that."""
+    annotations = [one for one in task["annotations"] or () if not one.get("was_cancelled")]
+    return [one for one in annotations if one.get("ground_truth")] or annotations
+
+
+def _annotator(annotation: Record) -> object:
+    user = annotation.get("completed_by")
+    return user.get("email") or user.get("id") if isinstance(user, dict) else user
+
+
+def _labels(annotation: Record) -> Record:
+    """Return what each control says of the whole image.
+
+    A choice on a region has the id of that region's other results, and repeats its position.
+    """
+    results = [result for result in annotation.get("result") or () if "value" in result]
+    uses = Counter(result.get("id") for result in results if not _is_class(result))
+    return {
+        result["from_name"]: result["value"]
+        for result in results
+        if _is_class(result) and not (result.get("id") and uses[result["id"]])
+    }
+
+
+def _is_class(result: Record) -> bool:
+    return set(result["value"]) in ({"choices"}, {"taxonomy"})
+
+
+def is_flat_export(table: Table) -> bool:
+    return {"annotationid", "annotator"} <= set(map(plain, table.header))
 
 
 def without_bookkeeping(table: Table, expected: Collection[str]) -> Table:
-    titles = list(map(plain, table.header))
-    if not {"annotationid", "annotator"} <= set(titles):
-        return table
+    """Tidy a CSV or JSON-MIN export, in which tasks' data and annotations are columns alike."""
     unused = (BOOKKEEPING | {SHOWN}) - set(map(plain, expected))
-    kept = [column for column, title in enumerate(titles) if title not in unused]
-    header, columns = [table.header[i] for i in kept], [table.columns[i] for i in kept]
-    return Table(table.name, header, columns, table.notes, table.folder)
+    titles = {i: plain(title) for i, title in enumerate(table.header) if plain(title) not in unused}
+    controls = [i for i, title in titles.items() if title in CONTROLS]
+    if not controls:  # a `label` may be imported data, if another column has the same classes
+        named = [i for i, title in titles.items() if title in LABELS]
+        classes = {text for i in named for text in table.sample(i)} - {""}
+        controls = [
+            i
+            for i, title in titles.items()
+            if classes and title != "annotator" and _has_labels(table, i, classes)
+        ]
+    return replace(
+        table,
+        header=[table.header[i] for i in titles],
+        columns=[table.columns[i] for i in titles],
+        tool_labels=[table.header[i] for i in controls],
+    )
+
+
+def _has_labels(table: Table, column: int, classes: set[str]) -> bool:
+    cells = map(str, table.columns[column][:500])
+    return any(cell in classes or "taxonomy" in cell.partition(":")[0] for cell in cells)
+
+
+def instructions(document_root: Path, storage: Path, config: Path, tasks: Path) -> str:
+    """Say how to open the tasks. `storage` holds their images, and lies below `document_root`.
+
+    Label Studio serves a local file only from the folder of a project's storage, and refuses the
+    document root itself as that folder.
+    """
+    return (
+        "To review them in Label Studio:\n"
+        "1. Start it with these environment variables:\n"
+        "     LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true\n"
+        f"     LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={document_root}\n"
+        f"2. Create a project, and paste {config} as the code of its labeling interface.\n"
+        "3. In the project's Settings > Cloud Storage, add a source storage of the type Local "
+        f"files with the path {storage}. Save it, but do not sync it.\n"
+        f"4. Import {tasks}."
+    )
 
 
 def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes]:
@@ -57,7 +134,8 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
             view, "Choices", name=field_name(attribute), toName="picture"
         )
         for name in dict.fromkeys([*names, "out_of_set"]):
-            # In a value, $ would begin a variable. The alias is what an answer holds.
+            name = name.translate(CONTROL_PICTURES)
+            # In a value, $ would begin a variable. The alias is what an annotation holds.
             shown = (
                 {"value": name.replace("$", "＄"), "alias": name}
                 if "$" in name
@@ -65,14 +143,14 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
             )
             ElementTree.SubElement(group, "Choice", shown)
     ElementTree.indent(view)
-    tasks = [_task(str(name), own) for name, own in flags.groupby("name", sort=False)]
+    tasks = [_task(str(name), rows) for name, rows in flags.groupby("name", sort=False)]
     config = ElementTree.tostring(view, "unicode")
     return {"tasks.json": json.dumps(tasks, indent=1).encode(), "config.xml": config.encode()}
 
 
 def _task(name: str, flags: pd.DataFrame) -> Record:
     rows = flags.to_dict("records")
-    found = (
+    findings = (
         f"{row['attribute']}: given {row['label']}, suggested {row['suggestion']}" for row in rows
     )
     link = f"/data/local-files/?d={quote(rows[0]['file'])}"
@@ -81,7 +159,7 @@ def _task(name: str, flags: pd.DataFrame) -> Record:
             "from_name": field_name(row["attribute"]),
             "to_name": "picture",
             "type": "choices",
-            "value": {"choices": [row["suggestion"]]},
+            "value": {"choices": [row["suggestion"].translate(CONTROL_PICTURES)]},
         }
         for row in rows
     ]
@@ -91,18 +169,6 @@ def _task(name: str, flags: pd.DataFrame) -> Record:
         "result": result,
     }
     return {
-        "data": {"image": link, "path": name, SHOWN: "; ".join(found)},
+        "data": {"image": link, "path": name, SHOWN: "; ".join(findings)},
         "predictions": [prediction],
     }
-
-
-def _answers(task: Record) -> list[Record]:
-    return [own for own in task["annotations"] or () if not own.get("was_cancelled")]
-
-
-def _choices(annotation: Record) -> list[Record]:
-    return [r for r in annotation.get("result") or () if "choices" in r.get("value", {})]
-
-
-def _is_file(key: str, value: object) -> bool:
-    return isinstance(value, str) and (key == "path" or bool(re.search(r"/|\.\w{3,4}$", value)))

@@ -1,62 +1,38 @@
-"""From the rows of a table to one set of labels for each image."""
+"""From a table to the labels of the images that it names."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from labelsift.data import kinds
-from labelsift.data.classes import folded
 from labelsift.data.matching import ROUNDED, ImageIndex, is_rounded
-from labelsift.data.tables import columns as find
+from labelsift.data.options import ReadOptions
+from labelsift.data.rows import Rows
 from labelsift.data.tables import names
-from labelsift.data.tables.columns import Columns
-from labelsift.data.tables.table import Table, check_size
+from labelsift.data.tables.columns import named_column, no_images_named, path_column
+from labelsift.data.tables.label_columns import label_columns
+from labelsift.data.tables.shapes import with_labels
+from labelsift.data.tables.side_columns import (
+    absent_rows,
+    annotator_column,
+    split_column,
+    splits_in,
+)
+from labelsift.data.tables.table import Table, as_text, check_size
 from labelsift.data.wording import count, some
 
 
-@dataclass
-class Rows:
-    """Labels as written. An image may have several rows; a blank cell is ''."""
-
-    paths: list[str] = field(default_factory=list)
-    labels: dict[str, list[str]] = field(default_factory=dict)
-    groups: list[str] | None = None
-    skipped: list[tuple[str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def extend(self, other: "Rows") -> None:
-        before, added = len(self.paths), len(other.paths)
-        for attribute in {**self.labels, **other.labels}:
-            if attribute not in self.labels:
-                self.labels[attribute] = [""] * before
-            self.labels[attribute] += other.labels.get(attribute) or [""] * added
-        if self.groups is not None or other.groups is not None:
-            self.groups = self.groups or [""] * before
-            self.groups += other.groups or [""] * added
-        self.paths += other.paths
-        self.skipped += other.skipped
-        self.notes += [note for note in other.notes if note not in self.notes]
-
-    def take(self, rows: Sequence[int]) -> "Rows":
-        return replace(
-            self,
-            paths=[self.paths[row] for row in rows],
-            labels={name: [texts[row] for row in rows] for name, texts in self.labels.items()},
-            groups=None if self.groups is None else [self.groups[row] for row in rows],
-        )
-
-
-def table_rows(table: Table, index: ImageIndex, columns: Columns) -> Rows:
+def table_rows(table: Table, index: ImageIndex, options: ReadOptions) -> Rows:
     """Return the rows that name an image of `index`."""
-    path = find.path_column(table, index, columns)
-    rows = labelled_rows(table, table.texts(path), columns, path)
-    split = kinds.split_named(table.name.rpartition(".")[0])
-    images, notes = index.resolve(dict.fromkeys(rows.paths), table.folder, split)
-    if not images:
-        raise find.no_images_named(table, index, [path])
-    absent = sorted(set(rows.paths) - images.keys() - {""})
+    column = path_column(table, index, options)
+    written = table.texts(column)
+    images, notes = _images(table, written, index, options)
+    if not any(images):
+        raise no_images_named(table, index, [column])
+    rows = labelled_rows(table, images, options, column)
+    absent = sorted({name for name, image in zip(written, images, strict=True) if not image} - {""})
     # Among file names, a cell without an extension is a total or a remark.
-    by_file_name = all(kinds.suffix(name) in kinds.IMAGES for name in images)
+    by_file_name = all(kinds.suffix(n) in kinds.IMAGES for n in set(written) - {"", *absent})
     remarks = {name for name in absent if by_file_name and not _like_a_file(name)}
     rows.skipped = [(name, _why_absent(name)) for name in absent if name not in remarks]
     rows.notes += notes
@@ -65,12 +41,32 @@ def table_rows(table: Table, index: ImageIndex, columns: Columns) -> Rows:
         rows.notes.append(f"Missing: {count(len(missing), 'image')} of the table: {some(missing)}.")
     if remarks:
         rows.notes.append(f"Rows that name no image are passed over: {some(sorted(remarks))}.")
-    blank = (row for row, name in enumerate(rows.paths) if not name)
-    if lost := sum(any(texts[row] for texts in rows.labels.values()) for row in blank):
+    blank = (row for row, name in enumerate(written) if not name)
+    if lost := sum(any(as_text(cells[row]) for cells in table.columns) for row in blank):
         rows.notes.append(f"Passed over: {count(lost, 'row')} with a label and no path.")
-    rows = rows.take([row for row, name in enumerate(rows.paths) if name in images])
-    rows.paths = [images[name] for name in rows.paths]
-    return rows
+    return rows if all(images) else rows.take([row for row, path in enumerate(rows.paths) if path])
+
+
+def images_of_rows(table: Table, index: ImageIndex, options: ReadOptions) -> list[str]:
+    """Return the image of each row, or '' if it has none."""
+    return _images(table, table.texts(path_column(table, index, options)), index, options)[0]
+
+
+def _images(
+    table: Table, written: list[str], index: ImageIndex, options: ReadOptions
+) -> tuple[list[str], list[str]]:
+    """Find each row's image. Its split tells train/1.jpg from test/1.jpg."""
+    column = split_column(table, options)
+    splits = [""] * len(written) if column is None else splits_in(table, column, options)
+    images, notes = {}, []
+    by_split: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for name, split in zip(written, splits, strict=True):
+        by_split[split][name] = None
+    for split, wanted in by_split.items():
+        hint = kinds.split_named(split or table.name.rpartition(".")[0])
+        images[split], remarks = index.resolve(wanted, table.folder, hint)
+        notes = notes or remarks
+    return [images[split].get(name, "") for name, split in zip(written, splits, strict=True)], notes
 
 
 def _why_absent(name: str) -> str:
@@ -85,31 +81,53 @@ def _like_a_file(name: str) -> bool:
     return kinds.suffix(name)[1:].isalnum()
 
 
-def labelled_rows(table: Table, paths: list[str], columns: Columns, path: int | None) -> Rows:
-    group = find.named_column(table, columns.group, "--group-column", columns.optional)
-    labels = _long_form(table, columns) or find.written_labels(table, columns, {path, group})
-    notes = list(table.notes)
-    if "split" in map(folded, table.header) and not columns.optional:
-        notes.append("The column 'split' is not used. To hold images out, give them with --test.")
-    return Rows(paths, labels, None if group is None else table.texts(group), notes=notes)
+def labelled_rows(table: Table, paths: list[str], options: ReadOptions, path: int | None) -> Rows:
+    """Read a table whose rows are of the images `paths`, which the column `path` names."""
+    group = named_column(table, options.group_column, "--group-column", options.is_secondary)
+    split, annotator = split_column(table, options), annotator_column(table, options, paths)
+    rows = Rows(
+        paths,
+        groups=None if group is None else table.texts(group),
+        splits=None if split is None else splits_in(table, split, options),
+        annotators=None if annotator is None else table.texts(annotator),
+        notes=table.notes,
+        label_files=[table.file] if table.file else [],
+    )
+    if split is not None and not options.is_secondary:
+        rows.notes.append(f"Splits are from column '{table.header[split]}'.")
+    if labels := _long_form(table, options):
+        return replace(rows, labels=labels)
+    taken = {path, group, split, annotator}
+    presence, absent = absent_rows(table, options, taken)
+    if presence is not None and len(set(range(len(table.header))) - taken) > 1:
+        chosen = label_columns(table, options, taken | {presence})
+        if len(chosen.columns) == 1:
+            rows.notes.append(
+                f"By column '{table.header[presence]}', the class is absent from the image in "
+                f"{count(len(absent), 'row')}, and no label is read from those."
+            )
+            return with_labels(rows, table, chosen, options, absent)
+    return with_labels(rows, table, label_columns(table, options, taken), options, ())
 
 
-def _long_form(table: Table, columns: Columns) -> dict[str, list[str]] | None:
+def _long_form(table: Table, options: ReadOptions) -> dict[str, list[str]] | None:
     """Read a table with one row for each image and attribute, as samples.csv has."""
     titles = [names.plain(title) for title in table.header]
     if "attribute" not in titles:
         return None
     attributes = table.texts(titles.index("attribute"))
     present = set(attributes) - {""}
-    chosen = [name for name in columns.labels if name in present]
-    if not (chosen or {"verdict", "poutofset"} & set(titles)):
+    chosen = [name for name in options.label_columns if name in present]
+    if not chosen and (options.is_secondary or {"verdict", "poutofset"}.isdisjoint(titles)):
         return None
-    by_attribute = chosen and (columns.optional or len(chosen) == len(columns.labels))
-    source = replace(columns, labels=["label"]) if by_attribute or not columns.labels else columns
-    found = find.written_labels(table, source, ())
-    if len(found) > 1 or (columns.optional and not chosen):
+    by_attribute = chosen and (options.is_secondary or len(chosen) == len(options.label_columns))
+    source = options.label_columns if options.label_columns and not by_attribute else ["label"]
+    like = None if options.like is None else replace(options.like, tags=None)
+    one_column = replace(options, label_columns=source, tags=False, like=like)
+    columns = label_columns(table, one_column, ()).columns
+    if len(columns) > 1:
         return None
-    (texts,) = found.values()
+    texts = table.texts(*columns.values())
     wanted = chosen if by_attribute else sorted(present, key=lambda name: (name != "label", name))
     check_size(table.name, len(attributes), len(attributes) * len(wanted))
     return {

@@ -29,15 +29,19 @@ def parquet_table(file: Path) -> Table:
     notes = []
     for place, name in enumerate(content.column_names):
         if names := _class_names(schema, name):  # -1 marks an image without a label
-            columns[place] = [
-                names.get(cell) if isinstance(cell, int) else cell for cell in columns[place]
-            ]
+            columns[place] = [_named(cell, names) for cell in columns[place]]
         elif _marks_unlabelled(name, content.column(place)):
             columns[place] = [None if cell == -1 else cell for cell in columns[place]]
             notes.append(
                 f"In '{name}', -1 is read as no label. If it is a class, store it as text."
             )
-    return Table(file.name, content.column_names, columns, notes)
+    return Table(file.name, content.column_names, columns, notes, file=file.absolute())
+
+
+def _named(cell: object, names: dict[int, str]) -> object:
+    if isinstance(cell, list):
+        return [_named(number, names) for number in cell]
+    return names.get(cell) if isinstance(cell, int) else cell
 
 
 def _marks_unlabelled(name: str, column: pa.ChunkedArray) -> bool:
@@ -80,8 +84,9 @@ def _may_hold_text(kind: pa.DataType) -> bool:
 
 
 def _class_names(schema: pa.Schema, column: str) -> dict[int, str]:
-    """Return the names behind the numbers of a ClassLabel column."""
-    with suppress(KeyError, TypeError, ValueError):
+    """Return the names behind the numbers of a column of ClassLabel, or of lists of it."""
+    with suppress(LookupError, AttributeError, TypeError, ValueError):
         feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         return dict(enumerate(feature["names"]))
     return {}

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from labelsift.data.tables import cvat, fiftyone, label_studio
-from labelsift.data.tables.table import Table, as_text, check_size
+from labelsift.data.tables import coco, cvat, fiftyone, label_studio, sagemaker
+from labelsift.data.tables.table import Table, records_table
 from labelsift.errors import LabelsiftError
 
 _SPACE = re.compile(r"\s*")
@@ -22,7 +22,7 @@ def json_table(name: str, text: str) -> Table:
     except (ValueError, RecursionError) as error:
         raise LabelsiftError(f"{name} is not valid JSON ({error}). Correct it there.") from error
     try:
-        return records_table(name, _flat(records))
+        return _table(name, records)
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise LabelsiftError(
             f"{name} looks like a labelling tool's export, but is not whole ({error!r}). "
@@ -30,26 +30,20 @@ def json_table(name: str, text: str) -> Table:
         ) from error
 
 
-def _flat(records: list[Any]) -> list[Any]:
+def _table(name: str, records: list[Any]) -> Table:
     only = records[0] if len(records) == 1 else None
     records = only if isinstance(only, list) else records
     if label_studio.is_export(records):
-        return list(label_studio.flat_records(records))
+        return label_studio.table(name, records)
+    if sagemaker.is_export(records):
+        return sagemaker.table(name, records)
     if isinstance(only, dict):
         if fiftyone.is_export(only):
-            return list(fiftyone.flat_records(only))
+            return fiftyone.table(name, only)
         if cvat.is_datumaro(only):
-            return list(cvat.flat_records(only))
+            return cvat.datumaro_table(name, only)
+        if coco.is_export(only):
+            return coco.table(name, only)
         if all("." in key for key in only):
-            return [{"path": path, "label": label} for path, label in only.items()]
-    return records
-
-
-def records_table(name: str, records: list[Any]) -> Table:
-    if not all(isinstance(record, dict) for record in records):
-        example = '{"path": "a.jpg", "label": "cat"}'
-        raise LabelsiftError(f"{name} is not a table. Write one object for each image: {example}")
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    check_size(name, len(records), len(records) * len(keys))
-    columns = [[record.get(key) for record in records] for key in keys]
-    return Table(name, [as_text(key) for key in keys], columns)
+            records = [{"path": path, "label": label} for path, label in only.items()]
+    return records_table(name, records)

@@ -4,6 +4,8 @@ import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +15,7 @@ from labelsift.data.spreadsheet import unguard
 from labelsift.data.store import representable
 from labelsift.errors import LabelsiftError
 
-TAGS_AS_ATTRIBUTES = (
-    "To judge each tag as an attribute, give it a yes/no column of its own, and name each column "
-    "with --label-column."
-)
+Record = dict[str, Any]
 UNCOMPUTED = object()  # a formula that no spreadsheet has evaluated
 _LISTS = (list, tuple, np.ndarray)
 _FORCED_TEXT = re.compile(r'="([^"]*)"')  # how exports make Excel keep the zeros of 007
@@ -29,21 +28,20 @@ class Table:
     columns: Sequence[Sequence[object]]
     notes: list[str] = field(default_factory=list)
     folder: str = ""  # where its file lies, if that is in a subfolder of the images
+    file: Path | None = None
+    # In a labelling tool's export: the columns of the labels that people gave there.
+    tool_labels: Sequence[str] = ()
 
     def texts(self, column: int) -> list[str]:
         cells = self.columns[column]
-        for cell in cells:
-            tags = cell.get("choices") if isinstance(cell, dict) else cell  # as in Label Studio
-            if isinstance(tags, _LISTS) and len(tags) > 1:
-                raise LabelsiftError(
-                    f"Column '{self.header[column]}' of {self.name} holds lists of tags, such as "
-                    f"{str(tags)[:60]}, and an image has one class. {TAGS_AS_ATTRIBUTES}"
-                )
-            if cell is UNCOMPUTED:
-                raise LabelsiftError(
-                    f"Column '{self.header[column]}' of {self.name} has formulas whose values are "
-                    "not stored. Open it in a spreadsheet and save it again."
-                )
+        types = set(map(type, cells))
+        if type(UNCOMPUTED) in types:
+            raise LabelsiftError(
+                f"Column '{self.header[column]}' of {self.name} has formulas whose values are "
+                "not stored. Open it in a spreadsheet and save it again."
+            )
+        if types <= {str, int, type(None)} or types == {bool}:  # few values, many times over
+            return list(map({cell: as_text(cell) for cell in set(cells)}.__getitem__, cells))
         return [as_text(cell) for cell in cells]
 
     def sample(self, column: int, size: int = 500) -> list[str]:
@@ -59,6 +57,17 @@ class Table:
         )
 
 
+def records_table(name: str, records: list[Any], tool_labels: Sequence[str] = ()) -> Table:
+    if not all(isinstance(record, dict) for record in records):
+        example = '{"path": "a.jpg", "label": "cat"}'
+        raise LabelsiftError(f"{name} is not a table. Write one object for each image: {example}")
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    check_size(name, len(records), len(records) * len(keys))
+    columns = [[record.get(key) for record in records] for key in keys]
+    header, tool_labels = list(map(as_text, keys)), list(map(as_text, tool_labels))
+    return Table(name, header, columns, tool_labels=tool_labels)
+
+
 def as_text(cell: object) -> str:
     if isinstance(cell, str):
         if not cell.isascii():
@@ -70,7 +79,7 @@ def as_text(cell: object) -> str:
     if isinstance(cell, _LISTS):
         return as_text(cell[0]) if len(cell) == 1 else ""
     if isinstance(cell, dict):  # an image column of Hugging Face
-        return as_text(cell.get("path") or cell.get("choices"))
+        return as_text(cell.get("path"))
     if cell is None or cell is UNCOMPUTED or pd.isna(cell):  # type: ignore[call-overload]
         return ""
     if isinstance(cell, float | np.floating) and float(cell).is_integer():

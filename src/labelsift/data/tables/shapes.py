@@ -1,0 +1,172 @@
+"""From the shapes that votes and tags come in to one shape: a row for each vote or tag."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import repeat
+
+from labelsift.data.classes import combined_labels, folded, mixtures_of_few_words
+from labelsift.data.options import ReadOptions
+from labelsift.data.rows import Rows
+from labelsift.data.tables import names
+from labelsift.data.tables.cells import label_lists, separator_of
+from labelsift.data.tables.label_columns import LabelColumns
+from labelsift.data.tables.marks import yes_or_no
+from labelsift.data.tables.table import Table, as_text
+from labelsift.data.tag_format import YES, TagFormat
+from labelsift.data.wording import some
+from labelsift.errors import LabelsiftError
+
+RARE = 0.05  # a smaller share of images with several labels is taken for slips, not for tags
+LEAST_AGREEMENT = 0.2  # votes repeat a label on at least this share of their images; tags do not
+
+
+def with_labels(
+    rows: Rows, table: Table, chosen: LabelColumns, options: ReadOptions, absent: Collection[int]
+) -> Rows:
+    """Add the labels to `rows`, which has a row for each row of the table.
+
+    The rows in `absent` say that their class is not in the image, and so give no label.
+    """
+    if chosen.arrangement == "marks":
+        return _from_marks(rows, table, chosen.columns, options)
+    if chosen.arrangement == "attributes" and len(chosen.columns) > 1:
+        return replace(rows, labels={n: _one_each(table, i) for n, i in chosen.columns.items()})
+    if chosen.arrangement == "attributes":
+        ((name, column),) = chosen.columns.items()
+        return _from_one_column(rows, table, name, column, options, absent)
+    cells = [
+        (row, title, text)
+        for title, column in chosen.columns.items()
+        for row, text in enumerate(table.texts(column))
+        if text
+    ]
+    cells += [(row, "", "") for row in sorted(set(range(len(rows.paths))) - {c[0] for c in cells})]
+    rows = replace(rows.take([c[0] for c in cells]), labels={"label": [c[2] for c in cells]})
+    if chosen.arrangement == "tag slots":
+        return replace(rows, tags=TagFormat("tags", "text"))
+    if options.tags is None and _could_be_tags(rows):
+        raise _votes_or_tags(f"The columns {some(chosen.columns)} of {table.name}")
+    rows.notes.append(f"Each of the columns {some(chosen.columns)} holds one annotator's votes.")
+    return replace(rows, annotators=[cell[1] for cell in cells])
+
+
+def _one_each(table: Table, column: int) -> list[str]:
+    lists = label_lists(table, column, lists_in_text=False)
+    if lists is None:
+        return table.texts(column)
+    if several := next((labels for labels in lists if len(labels) > 1), None):
+        raise LabelsiftError(
+            f"Column '{table.header[column]}' of {table.name} holds lists of tags, such as "
+            f"{some(several)}. Tags cannot be read beside other attributes: name only this column "
+            "with --label-column."
+        )
+    return [labels[0] if labels else "" for labels in lists]
+
+
+def _from_one_column(
+    rows: Rows, table: Table, name: str, column: int, options: ReadOptions, absent: Collection[int]
+) -> Rows:
+    title, as_tags = names.plain(table.header[column]), options.tags
+    if as_tags is None and title in names.TAGS | names.VOTES:
+        as_tags = title in names.TAGS
+    lists = label_lists(table, column, as_tags is not False or title in names.VOTES)
+    if as_tags is None and lists and any(len(labels) > 1 for labels in lists):
+        as_tags = True
+    tags = TagFormat(table.header[column], "lists")
+    if lists is None and (as_tags or title in names.VOTES):
+        sources = [
+            pair for pair in zip(rows.paths, rows.annotators or repeat(""), strict=False) if pair[0]
+        ]
+        if len(sources) - len(set(sources)) >= max(1, RARE * len(sources)):
+            tags = replace(tags, shape="rows")
+        else:
+            known = () if options.like is None else options.like.labels
+            separator = separator_of(table.texts(column), known)
+            tags = replace(tags, shape="text", separator=separator or ";")
+        lists = _separated(table.texts(column), tags.separator)
+    if lists is None:
+        rows = replace(rows, labels={name: table.texts(column)})
+        for row in absent:
+            rows.labels[name][row] = ""
+    else:
+        rows = _spread(rows, name, [[] if row in absent else one for row, one in enumerate(lists)])
+    if as_tags is None:
+        _check_for_tags(rows, table, name)
+    return replace(rows, tags=tags if as_tags else None)
+
+
+def _separated(texts: list[str], separator: str) -> list[list[str]]:
+    parts = {text: list(filter(None, map(as_text, text.split(separator)))) for text in set(texts)}
+    return list(map(parts.__getitem__, texts))
+
+
+def _spread(rows: Rows, name: str, lists: Sequence[Sequence[str]]) -> Rows:
+    """Repeat each row for each of its labels. A row without any stays, with a blank one."""
+    positions = [row for row, labels in enumerate(lists) for _ in labels or [""]]
+    texts = [text for labels in lists for text in labels or [""]]
+    return replace(rows.take(positions), labels={name: texts})
+
+
+def _from_marks(rows: Rows, table: Table, columns: dict[str, int], options: ReadOptions) -> Rows:
+    marks = dict(zip(columns, yes_or_no(table, list(columns.values())), strict=True))
+    as_tags = options.tags
+    if as_tags is None:
+        counts = Counter(cells.count(YES) for cells in zip(*marks.values(), strict=True))
+        several = len(rows.paths) - counts[0] - counts[1]
+        as_tags = several >= max(1, RARE * len(rows.paths))
+        # Two rare tags may just happen never to meet, and a class may be marked twice by mistake.
+        if not as_tags and (several or counts[0] >= len(rows.paths) / 2):
+            raise LabelsiftError(
+                f"The columns {some(columns, 20)} of {table.name} could be classes or tags: rows "
+                f"with no mark: {counts[0]:,}; with several: {several:,}. Give --tags or "
+                "--no-tags, or name yes/no attributes with --label-column."
+            )
+    if as_tags:
+        return replace(rows, labels=marks, tags=TagFormat("tags", "columns"))
+    lists: list[list[str]] = [[] for _ in rows.paths]
+    for name, column in marks.items():
+        for row in [row for row, mark in enumerate(column) if mark == YES]:
+            lists[row].append(name)
+    rows.notes.append("Each label is the name of the column that its row marks.")
+    return _spread(rows, "label", lists)
+
+
+def _check_for_tags(rows: Rows, table: Table, name: str) -> None:
+    """Stop if labels that are about to be read as classes could as well be tags."""
+    if _could_be_tags(rows):
+        raise _votes_or_tags(f"The several rows for an image in {table.name}")
+    if combined := combined_labels(rows.labels[name]):
+        raise LabelsiftError(
+            f"Labels such as {some(combined, 3)} in {table.name} could be sets of tags, or classes "
+            "of their own. Give --tags or --no-tags."
+        )
+    if mixtures := mixtures_of_few_words(rows.labels[name]):
+        rows.notes.append(
+            f"Each of {some(mixtures, 3)} is read as one class. For sets of tags, give --tags."
+        )
+
+
+def _could_be_tags(rows: Rows) -> bool:
+    """Return whether one source often gives an image several labels, and hardly ever one twice."""
+    if len(set(rows.paths)) == len(rows.paths):
+        return False
+    (texts,) = rows.labels.values()
+    spelling = {text: folded(text) for text in set(texts)}
+    given = defaultdict(list)
+    for path, annotator, text in zip(
+        rows.paths, rows.annotators or repeat(""), texts, strict=False
+    ):
+        if path and text:
+            given[path, annotator].append(spelling[text])
+    several = [labels for labels in given.values() if len(labels) > 1]
+    agreeing = sum(len(set(labels)) < len(labels) for labels in several)
+    is_common = len(several) >= max(2, RARE * len(given))
+    return is_common and agreeing < LEAST_AGREEMENT * len(several)
+
+
+def _votes_or_tags(subject: str) -> LabelsiftError:
+    return LabelsiftError(
+        f"{subject} hardly ever agree, so they could be tags that all hold, or votes for one "
+        "class. Give --tags or --no-tags."
+    )

@@ -1,0 +1,105 @@
+"""Columns that say something of a row other than its label: its split, annotator or absence."""
+
+from collections.abc import Collection, Sequence
+
+from labelsift.data import kinds
+from labelsift.data.options import ReadOptions
+from labelsift.data.tables import names
+from labelsift.data.tables.columns import named_column
+from labelsift.data.tables.marks import MARKED, NEGATIVE, UNMARKED
+from labelsift.data.tables.table import Table
+from labelsift.data.wording import some
+from labelsift.errors import LabelsiftError
+
+_ABSENT = UNMARKED | NEGATIVE | {"absent", "negative"}
+_PRESENT = MARKED | {"present", "positive"}
+
+
+def _free_columns(table: Table, options: ReadOptions) -> dict[int, str]:
+    """Return the plain titles of the columns that are not named as labels or for another use."""
+    named = {names.plain(name) for name in options.named_columns} | names.LABELS
+    titles = enumerate(map(names.plain, table.header))
+    return {column: title for column, title in titles if title not in named}
+
+
+def split_column(table: Table, options: ReadOptions) -> int | None:
+    """Find the column that is named `split` or the like, or that holds only names of splits."""
+    if options.split_column == "":
+        return None
+    named = named_column(table, options.split_column, "--split-column", options.is_secondary)
+    if named is not None:
+        return named
+    candidates = []
+    for column, title in _free_columns(table, options).items():
+        if title in names.SPLITS or title in names.HELD_OUT_FLAGS:
+            written = set(table.texts(column)) - {""}
+            is_split = any(map(kinds.split_named, written))
+            if is_split or (title != "subset" and len(written) > 1):
+                candidates.append(column)
+        elif all(map(kinds.is_plain_split, set(table.sample(column, 20)) - {""})):
+            splits = set(map(kinds.split_named, set(table.sample(column, 10**7)) - {""}))
+            if None not in splits and len(splits) > 1:
+                candidates.append(column)
+    if len({tuple(map(kinds.split_named, table.texts(c))) for c in candidates}) > 1:
+        raise LabelsiftError(
+            f"The splits of {table.name} could be in any of "
+            f"{some([table.header[i] for i in candidates])}. Choose with --split-column."
+        )
+    return candidates[0] if candidates else None
+
+
+def splits_in(table: Table, column: int, options: ReadOptions) -> list[str]:
+    """Return each row's split, or '' to leave it to the image's folder.
+
+    Beside a training split, a name such as "extra" is returned as it is, and is not trained on.
+    """
+    texts, title = table.texts(column), table.header[column]
+    splits: dict[str, str | None] = {t: kinds.split_named(t) for t in set(texts) - {""}}
+    flagged = names.HELD_OUT_FLAGS.get(names.plain(title)) or kinds.split_named(title)
+    if flagged and {text.lower() for text in splits} <= MARKED | UNMARKED:  # as in is_valid
+        other = "test" if flagged == "train" else ""
+        splits = {text: flagged if text.lower() in MARKED else other for text in splits}
+    elif splits and not any(splits.values()) and not options.is_secondary:
+        raise LabelsiftError(
+            f"Column '{title}' of {table.name} holds {some(sorted(splits))}, so it is not clear "
+            "which rows are held out. Write train, val or test there, or give --split-column '' "
+            "to train on every row."
+        )
+    has_train = "train" in splits.values()
+    read = {text: (text * has_train if s is None else s) for text, s in splits.items()} | {"": ""}
+    return list(map(read.__getitem__, texts))
+
+
+def annotator_column(table: Table, options: ReadOptions, paths: Sequence[str]) -> int | None:
+    if len(options.annotator_columns) == 1:
+        (name,) = options.annotator_columns
+        column = named_column(table, name, "--annotator-column", options.is_secondary)
+        if column is not None:
+            return column
+    titles = {title: column for column, title in _free_columns(table, options).items()}
+    usual = [titles[title] for title in names.ANNOTATORS if title in titles]
+    # With one row for each image, a user is as likely to be its owner as its annotator.
+    users = [titles[title] for title in names.USERS if title in titles]
+    return next(
+        iter(
+            usual
+            or (users if users and len(set(paths) - {""}) < len(paths) - paths.count("") else [])
+        ),
+        None,
+    )
+
+
+def absent_rows(
+    table: Table, options: ReadOptions, taken: Collection[int | None]
+) -> tuple[int | None, set[int]]:
+    """Find a yes/no column that says whether a row's class is in the image, as Open Images has.
+
+    Returns that column, and the rows which say that the class is absent.
+    """
+    for column, title in _free_columns(table, options).items():
+        if title in names.PRESENCE | names.ABSENCE and column not in taken:
+            texts = [text.lower() for text in table.texts(column)]
+            if set(texts) <= _ABSENT | _PRESENT | {""}:
+                denials = _ABSENT if title in names.PRESENCE else MARKED
+                return column, {row for row, text in enumerate(texts) if text in denials}
+    return None, set()
