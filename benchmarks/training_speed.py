@@ -23,7 +23,7 @@ from labelsift.audit.records import Labels
 from labelsift.config import Settings
 from labelsift.data.store import ImageStore
 from labelsift.engine.images import TrainingImages
-from labelsift.methods import train
+from labelsift.methods import Problem, train
 from labelsift.models.hardware import choose_device, has_fast_bfloat16
 from labelsift.models.network import build_network
 from labelsift.nn import PcLOF
@@ -64,11 +64,11 @@ def plain_epoch(dataset, settings, device):
 
 def engine_epochs(images, labels, settings, device):
     """Seconds for each epoch but the first, with its checkpoint and any detection."""
-    network, ends = build_network(settings, [CLASSES]), []
+    ends = []
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = Path(folder) / "checkpoint.safetensors"
-        arguments = (network, images, [Labels.plain(labels, CLASSES)], settings, device, checkpoint)
-        train(*arguments, observe=lambda *_: ends.append(clock(device)))
+        arguments = (images, [Labels.plain(labels, CLASSES)], settings, device, checkpoint)
+        train(Problem(*arguments, observe=lambda *_: ends.append(clock(device))))
     return [end - start for start, end in pairwise(ends)]
 
 

@@ -10,8 +10,9 @@ python3 -m venv "$environment"
 import tomllib
 
 with open("pyproject.toml", "rb") as file:
-    for requirement in tomllib.load(file)["project"]["dependencies"]:
-        print(requirement.partition(",")[0].replace(">=", "=="))
+    project = tomllib.load(file)["project"]
+for requirement in project["dependencies"] + project["optional-dependencies"]["bench"]:
+    print(requirement.partition(",")[0].replace(">=", "=="))
 PYTHON
 "$environment/bin/pip" install -q --no-compile -c "$environment/lowest.txt" -e '.[test]'
 "$environment/bin/pytest" -q -n 2 "$@"

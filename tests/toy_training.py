@@ -12,7 +12,8 @@ from labelsift.data.store import ImageStore
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.method import Task
 from labelsift.engine.plan import make_plan
-from labelsift.methods import train
+from labelsift.methods import Problem
+from labelsift.methods.network_training import train_network
 from labelsift.models.network import build_network
 
 CPU = torch.device("cpu")
@@ -69,7 +70,9 @@ def fit(inputs, labels, checkpoint, observe=None, **options):
     else:
         network = build_network(settings, counts, pretrained=False)
         inputs = TrainingImages(*inputs, network.preprocessing)
-    return network, train(network, inputs, labels, settings, CPU, checkpoint, observe)
+    return network, train_network(
+        network, Problem(inputs, labels, settings, CPU, checkpoint, observe=observe)
+    )
 
 
 def accuracy(network, attribute=0):

@@ -1,7 +1,7 @@
 """Every measure of predictions and flags, as a share from 0 to 1; None where it is undefined."""
 
 import numpy as np
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 
 def share(hits: np.ndarray) -> float | None:
@@ -18,17 +18,17 @@ def top_k_hits(scores: np.ndarray, labels: np.ndarray, k: int = 1) -> np.ndarray
 
 
 def precision(noisy: np.ndarray, flagged: np.ndarray) -> float | None:
-    return share(noisy[flagged])
+    """Return the share of the flagged rows that are noisy."""
+    return float(precision_score(noisy, flagged)) if flagged.any() else None
 
 
 def recall(noisy: np.ndarray, flagged: np.ndarray) -> float | None:
-    return share(flagged[noisy])
+    """Return the share of the noisy rows that are flagged."""
+    return float(recall_score(noisy, flagged)) if noisy.any() else None
 
 
 def f1(noisy: np.ndarray, flagged: np.ndarray) -> float | None:
-    return (
-        float(2 * (noisy & flagged).sum() / (noisy.sum() + flagged.sum())) if noisy.any() else None
-    )
+    return float(f1_score(noisy, flagged)) if noisy.any() else None
 
 
 def stated_precision(p_clean: np.ndarray, flagged: np.ndarray) -> float | None:

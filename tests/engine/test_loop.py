@@ -38,8 +38,8 @@ def test_attributes_share_a_network_and_have_their_own_units_and_history(tmp_pat
         network(torch.from_numpy(data.x))[1][1].argmax(1).numpy(), data.true % 2
     )
     assert [units.shape[1:] for units in trained.noise_units] == [(4, 4), (2, 2)]
-    rows = [(row["epoch"], row["attribute"]) for row in trained.history]
-    assert rows == [(epoch, attribute) for epoch in range(1, 9) for attribute in (0, 1)]
+    rows = [(row["epoch"], row["attribute"]) for rows in trained.history for row in rows]
+    assert rows == [(epoch, attribute) for attribute in (0, 1) for epoch in range(1, 9)]
 
 
 def test_an_observer_sees_each_epochs_flags_and_features_and_changes_nothing(tmp_path):
@@ -50,7 +50,7 @@ def test_an_observer_sees_each_epochs_flags_and_features_and_changes_nothing(tmp
 
     _, watched = fit(data.x, data.labels, tmp_path / "watched", observe, method="iterative")
     _, alone = fit(data.x, data.labels, tmp_path / "alone", method="iterative")
-    assert [count for count, _ in seen] == [row["flagged"] for row in alone.history]
+    assert [count for count, _ in seen] == [row["flagged"] for row in alone.history[0]]
     np.testing.assert_equal(seen[-1][1].numpy(), alone.features)
     assert watched.history == alone.history
 

@@ -25,7 +25,7 @@ def test_it_learns_and_leaves_a_network_that_can_be_stored(method, tmp_path):
     np.testing.assert_allclose(
         rebuilt(torch.from_numpy(data.x))[0].detach(), trained.features, 0, 1e-4
     )
-    assert epochs == [row["epoch"] for row in trained.history] == list(range(1, 9))
+    assert epochs == [row["epoch"] for row in trained.history[0]] == list(range(1, 9))
 
 
 @pytest.mark.parametrize("method", METHODS)

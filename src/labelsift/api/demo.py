@@ -12,8 +12,8 @@ from labelsift.api.run import Run
 from labelsift.config import Settings
 from labelsift.files import Place, explaining_write_errors, path_of
 from labelsift.models.hardware import choose_device
-from labelsift.pipeline.inputs import Given, read_splits
-from labelsift.pipeline.job import fit_splits
+from labelsift.pipeline.inputs import Given
+from labelsift.pipeline.job import fit_run
 from labelsift.progress import showing
 from labelsift.runs.writing import RunWriter
 
@@ -47,7 +47,7 @@ def demo(out: Place, *, progress: bool = True) -> Run:
     with showing(progress), writer.claim():
         writer.note_input({})  # marks the folder as an unfinished demo before images go in
         _write_images(folder := writer.run.path / "digits")
-        fit_splits(read_splits(Given(folder), writer), writer, choose_device("cpu"))
+        fit_run(Given(folder), writer, choose_device("cpu"))
     return Run(out)
 
 
@@ -64,18 +64,19 @@ def planted() -> pd.DataFrame:
     kinds = {"test": test, "clean": clean, "mislabeled": flipped, "out_of_set": outsiders}
     rows = [
         (f"{'test' if kind == 'test' else 'train'}/{label[row]}/{row:04}.png", row, kind)
-        for kind, own in kinds.items()
-        for row in own
+        for kind, rows_of_kind in kinds.items()
+        for row in rows_of_kind
     ]
     return pd.DataFrame(rows, columns=["path", "row", "kind"]).set_index("path")
 
 
 def found_noise(samples: pd.DataFrame) -> str:
+    """Return a sentence that compares the demo's flags with its answer key."""
     kind, verdict = samples["path"].map(planted()["kind"]), samples["verdict"]
 
     def flagged(wanted: str) -> str:
-        own = verdict[kind == wanted]
-        return f"{(own != 'clean').sum()} of {len(own)}"
+        verdicts = verdict[kind == wanted]
+        return f"{(verdicts != 'clean').sum()} of {len(verdicts)}"
 
     return (
         f"Planted noise found: {flagged('mislabeled')} flipped labels, "

@@ -1,4 +1,4 @@
-"""One training run of an experiment, and what tells it from every other."""
+"""One training run of an experiment, and the key that identifies it."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
@@ -12,6 +12,7 @@ from labelsift.bench.samples import Sample, digest_of
 from labelsift.bench.task import NoisyTask
 from labelsift.config import Settings
 from labelsift.config.loading import as_json, load_settings
+from labelsift.config.modes import MODES
 from labelsift.engine.plan import Plan, make_plan
 from labelsift.errors import LabelsiftError
 from labelsift.methods import METHODS
@@ -48,10 +49,10 @@ class Cell:
             "majority": self.spec.majority,
             "keep_features": self.spec.keep_features,
         }
-        if settings.mode != "scratch":
+        if MODES[settings.mode].pretrained:
             identity["weights"] = backbone_spec(settings.backbone, settings.image_size).revision
         if self.probe:
-            if settings.mode == "frozen":
+            if not MODES[settings.mode].trains_backbone:
                 raise LabelsiftError(
                     'A probe needs features that were learned. Set settings.mode to "scratch" or '
                     '"finetune" in the experiment.'

@@ -13,22 +13,25 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from labelsift.audit import audit
+from labelsift import methods
 from labelsift.audit.records import Verdicts
 from labelsift.bench import scores
 from labelsift.bench.cell import Cell, backbone_spec
 from labelsift.bench.folder import CellRecord, SweepFolder
-from labelsift.bench.inputs import frozen_features, learned_features
+from labelsift.bench.inputs import frozen_features
 from labelsift.bench.samples import Sample
 from labelsift.bench.task import Part, classes_of, clean_part
 from labelsift.bench.watcher import Watcher
+from labelsift.config.modes import MODES
+from labelsift.engine.features import learned_features
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.loop import NetworkInputs
 from labelsift.engine.plan import make_plan
 from labelsift.files import write_atomically
-from labelsift.methods import predicts_by_audit, train
-from labelsift.models.network import Network, build_network
+from labelsift.methods import Problem, Trained
+from labelsift.models.network import build_network, preprocessing_for
 from labelsift.models.passes import choose_precision
+from labelsift.models.preprocessing import Preprocessing
 
 EXAMPLES = 10  # flagged images kept of each class
 MOST_CLASSES_SHOWN = 20  # in examples and noise units
@@ -54,45 +57,29 @@ class Runner:
         self._folder.store(cell.key, record)
 
     def _train(self, cell: Cell) -> CellRecord:
-        settings, labels = cell.settings, cell.task.labels(cell.spec.trusted)
         if cell.spec.majority:
             return _majority(cell)
-        if settings.mode != "frozen":
-            network = self._network(cell)
-            parts, inputs = self._load(cell, network)
-        else:
-            parts, inputs = self._load(cell, None)
-            if settings.method == "auto":
-                return self._audit(cell, parts, list(map(np.asarray, inputs)))
-            network = self._network(cell, np.asarray(inputs[0]).shape[1])
-        work = self._folder.work(cell.key)
+        settings, work = cell.settings, self._folder.work(cell.key)
+        parts, inputs = self._load(cell)
         watcher = Watcher(cell, parts, inputs, self._device, work / "epochs.json")
-        checkpoint = work / "checkpoint.safetensors"
-        trained = train(network, inputs[0], labels, settings, self._device, checkpoint, watcher)
-        if settings.mode != "frozen":
+        labels, checkpoint = cell.task.labels(cell.spec.trusted), work / "checkpoint.safetensors"
+        problem = Problem(inputs[0], labels, settings, self._device, checkpoint, observe=watcher)
+        trained = methods.train(problem)
+        network = trained.network
+        if network and network.preprocessing:  # a linear probe may need it later
             weights = {name: t.cpu().contiguous() for name, t in network.body.state_dict().items()}
             write_atomically(self._folder.network(cell.key), save(weights))
-        if predicts_by_audit(settings):
-            plan = make_plan(settings, len(inputs[0]), self._device)
-            seen = (learned_features(network.body, own, plan, self._device) for own in inputs)
-            return self._audit(cell, parts, [own.cpu().numpy() for own in seen])
+        if trained.predicts_by_audit:
+            return _audit_results(cell, problem, trained, parts[1:], inputs[1:])
+        assert network
         last = {"epoch": cell.identity["plan"]["epochs"], **watcher.score(network, network.heads)}
-        results = _results(cell, last, watcher.seen["curve"], trained.verdicts[0]) | watcher.seen
+        results = (
+            _results(cell, last, watcher.observed["curve"], trained.verdicts[0]) | watcher.observed
+        )
         units = trained.noise_units[0]
         if units is not None and units.shape[1] <= MOST_CLASSES_SHOWN:
             results["noise_units"] = units.astype(float).round(3).tolist()
         return results
-
-    def _audit(self, cell: Cell, parts: list[Part], features: list[np.ndarray]) -> CellRecord:
-        """Score the classifier of an audit, which has no epochs to pick from."""
-        settings, labels = cell.settings, cell.task.labels(cell.spec.trusted)
-        audits = [audit(features[0], own, settings.balance, settings.seed) for own in labels]
-        with torch.no_grad():
-            held_out, test = (
-                [found.head(torch.from_numpy(part))[0] for found in audits] for part in features[1:]
-            )
-        last = scores.on_held_out(held_out, parts[1]) | scores.on_test(test, parts[2])
-        return _results(cell, last, [], audits[0].verdicts)
 
     def _probe(self, cell: Cell, samples: tuple[Sample, Sample]) -> CellRecord:
         """Score a logistic regression on the features of the last epoch's network."""
@@ -100,25 +87,20 @@ class Runner:
         with self._folder.lock(source.key):
             if not self._folder.network(source.key).exists():
                 self.run(source)
-        network = self._network(cell)
+        network = build_network(cell.settings, list(map(len, cell.task.classes.values())))
         network.body.load_state_dict(load_file(self._folder.network(source.key)))
         network.to(self._device)
         plan = make_plan(cell.settings, len(cell.task.rows), self._device)
         parts = [clean_part(s.images, classes_of(samples[0].images)) for s in samples]
-        known, unknown = (
+        train, test = (
             learned_features(network.below_fc7(), images, plan, self._device).cpu().numpy()
-            for images in _pixels(parts, network)
+            for images in _pixels(parts, preprocessing_for(cell.settings))
         )
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
-        predicted = model.fit(known, parts[0].labels[:, 0]).predict(unknown)
+        predicted = model.fit(train, parts[0].labels[:, 0]).predict(test)
         return {"last": {"probe": scores.percent(predicted == parts[1].labels[:, 0])}}
 
-    def _network(self, cell: Cell, feature_size: int | None = None) -> Network:
-        return build_network(
-            cell.settings, list(map(len, cell.task.classes.values())), feature_size
-        )
-
-    def _load(self, cell: Cell, network: Network | None) -> tuple[list[Part], list[NetworkInputs]]:
+    def _load(self, cell: Cell) -> tuple[list[Part], list[NetworkInputs]]:
         """Load a task's inputs. Cells come task by task, so only the last are kept."""
         settings = cell.settings
         wanted = (
@@ -130,9 +112,10 @@ class Runner:
         )
         if self._loaded[0] != wanted:
             self._loaded = (None, [], [])
-            if network and network.preprocessing:
-                parts = list(cell.task.parts(network.preprocessing.shorter_side))
-                inputs: list[NetworkInputs] = [*_pixels(parts, network)]
+            if MODES[settings.mode].trains_backbone:
+                preprocessing = preprocessing_for(settings)
+                parts = list(cell.task.parts(preprocessing.shorter_side))
+                inputs: list[NetworkInputs] = [*_pixels(parts, preprocessing)]
             else:
                 spec = backbone_spec(settings.backbone, settings.image_size)
                 parts = list(cell.task.parts(spec.preprocessing.shorter_side))
@@ -142,7 +125,7 @@ class Runner:
 
     def _hardware(self, cell: Cell) -> str:
         settings, device = cell.settings, self._device
-        if settings.mode == "frozen":
+        if not MODES[settings.mode].trains_backbone:
             spec = backbone_spec(settings.backbone, settings.image_size)
             precision = choose_precision(spec, device, settings.precision)
         else:
@@ -153,20 +136,35 @@ class Runner:
         return f"{kind}, threads: {torch.get_num_threads()}, {precision}"
 
 
+def _audit_results(
+    cell: Cell, problem: Problem, trained: Trained, parts: list[Part], inputs: list[NetworkInputs]
+) -> CellRecord:
+    """Score the audit's classifier on the held-out and test `parts`. It has no epochs."""
+    judged = [methods.judge(problem, trained, index) for index in range(len(problem.labels))]
+    with torch.no_grad():
+        held_out, test = (
+            [audit.head(torch.from_numpy(features))[0] for _, audit in judged]
+            for features in map(trained.features_of, inputs)
+        )
+    last = scores.on_held_out(held_out, parts[0]) | scores.on_test(test, parts[1])
+    return _results(cell, last, [], judged[0][0])
+
+
 def _majority(cell: Cell) -> CellRecord:
     train, *parts = cell.task.parts(side=1)
     counts = [
         torch.as_tensor(np.bincount(labels[labels >= 0], minlength=len(names))).float()
         for labels, names in zip(train.labels.T, cell.task.classes.values(), strict=True)
     ]
-    held_out, test = ([own.expand(len(part.paths), -1) for own in counts] for part in parts)
+    held_out, test = (
+        [by_class.expand(len(part.paths), -1) for by_class in counts] for part in parts
+    )
     last = scores.on_held_out(held_out, parts[0]) | scores.on_test(test, parts[1])
     return _results(cell, last, [], None)
 
 
-def _pixels(parts: list[Part], network: Network) -> list[TrainingImages]:
-    assert network.preprocessing
-    return [TrainingImages(part.store, part.paths, network.preprocessing) for part in parts]
+def _pixels(parts: list[Part], preprocessing: Preprocessing) -> list[TrainingImages]:
+    return [TrainingImages(part.store, part.paths, preprocessing) for part in parts]
 
 
 def _results(

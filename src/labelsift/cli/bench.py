@@ -1,6 +1,7 @@
 """`labelsift bench`."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -21,15 +22,17 @@ def bench(
         Option(metavar="DIR", help="Images with train/ and test/, or a published set."),
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Results; the same command goes on from them.")
+        Path | None, Option(metavar="DIR", help="The folder for results. A stopped sweep resumes.")
     ] = None,
     outsiders: Annotated[
         Path | None,
         Option(metavar="DIR", help="Images of other classes, or a folder of such sets."),
     ] = None,
-    scale: Annotated[str, Option(metavar="smoke|small|paper", help="How large.")] = "small",
+    scale: Annotated[
+        str, Option(metavar="smoke|small|paper", help="The size of the experiment.")
+    ] = "small",
     device: Device = "auto",
-    list_all: Annotated[bool, Option("--list", help="Name the experiments.")] = False,
+    list_all: Annotated[bool, Option("--list", help="List the experiments.")] = False,
     seeds: Annotated[
         int | None,
         Option(min=1, max=100, metavar="N", help="How many seeds.", rich_help_panel=CHOICE),
@@ -50,7 +53,7 @@ def bench(
         str, Option(metavar="I/N", help="Every Nth cell, from the Ith.", rich_help_panel=CHOICE)
     ] = "1/1",
     report_only: Annotated[
-        bool, Option("--report-only", help="None: report stored cells.", rich_help_panel=CHOICE)
+        bool, Option("--report-only", help="Only report the stored cells.", rich_help_panel=CHOICE)
     ] = False,
     labels: Annotated[
         Path | None, Option(metavar="TABLE", help="As for fit.", rich_help_panel=TABLE)
@@ -65,7 +68,7 @@ def bench(
     ] = None,
     unlabeled: Annotated[
         list[str] | None,
-        Option(metavar="TEXT", help="A label that means none; repeatable.", rich_help_panel=TABLE),
+        Option(metavar="TEXT", help="Means no label; repeatable.", rich_help_panel=TABLE),
     ] = None,
 ) -> None:
     """Rerun a table or figure of the two papers."""
@@ -85,6 +88,11 @@ def bench(
     if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
         raise LabelsiftError(f"--part cannot be {part!r}. For the second of three, give 2/3.")
     loaded = load_experiment(experiment)
+    if find_spec("matplotlib") is None:
+        raise LabelsiftError(
+            "`labelsift bench` draws its plots with matplotlib, which is not installed. Install "
+            "labelsift with its extra: pip install 'labelsift[bench]', or '.[bench]' in a checkout."
+        )
 
     from labelsift.bench.sweep import Choice, Folders, sweep
     from labelsift.progress import showing

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
+from labelsift.config.modes import MODES
+
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 Count = Annotated[int, Field(ge=1)]
@@ -33,7 +35,7 @@ class TrainingSettings:
     trainable_blocks: Count | Literal["all"] = 4
     widths: tuple[Width, Width, Width] | None = None
     feature_size: Width = 256
-    rival: bool = True
+    rival: bool = True  # whether to train the baseline, for comparison on the test set
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -68,13 +70,13 @@ class A2NLSettings:
     held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.05
 
     def warm_up_in(self, mode: str) -> float:
-        """Return the warm-up, which is short on pretrained features: they memorise soon."""
-        return self.warm_up or (0.25 if mode == "scratch" else 0.1)
+        """Return `warm_up`, or the default of the mode if it is not set."""
+        return self.warm_up or MODES[mode].a2nl_warm_up
 
 
 @dataclass(frozen=True, config=STRICT)
 class AutoSettings:
-    """[auto]; from scratch. Fine-tuning has `push_weight` alone."""
+    """[auto]; all act from scratch, `push_weight` alone in fine-tuning, and none if frozen."""
 
     warm_up: Share = 0.3
     interval: Share = 0.17

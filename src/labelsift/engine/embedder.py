@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from labelsift.config import Settings
+from labelsift.config.modes import MODES
 from labelsift.data import Dataset, ImageStore, UnreadableImage, kinds
 from labelsift.data.decode import decode
 from labelsift.engine import distributed
@@ -36,14 +37,16 @@ class Embedder:
     make_pass: Callable[[], Pass]
     cache: Cache | None
     task: str = "Embedding"
-    backbone: dict[str, Any] = field(default_factory=dict)  # what `predict` needs to embed alike
+    backbone: dict[str, Any] = field(
+        default_factory=dict
+    )  # what `predict` needs to embed new images
 
     @classmethod
     def of(
         cls, settings: Settings, device: torch.device, white_level: float | None = None
     ) -> "Embedder":
-        """Return the frozen backbone, or a mere check where a network learns from pixels."""
-        if settings.mode != "frozen":
+        """Return the frozen backbone. If the mode trains it, only check that images can be read."""
+        if MODES[settings.mode].trains_backbone:
             return cls.checking(preprocessing_for(settings, white_level))
         spec = resolve(settings.backbone, settings.image_size).seeing(settings.resize, white_level)
         return cls.of_spec(spec, device, settings.precision)
@@ -56,10 +59,10 @@ class Embedder:
 
     @classmethod
     def frozen(cls, spec: BackboneSpec, device: torch.device, precision: str) -> "Embedder":
-        kept = None if spec.library == "pixels" else feature_cache(spec, precision)
+        cached = None if spec.library == "pixels" else feature_cache(spec, precision)
         make_pass = cache(partial(backbone_pass, spec, device, precision))
         described = {"backbone": spec.to_json(), "precision": precision}
-        return cls(spec.preprocessing, make_pass, kept, backbone=described)
+        return cls(spec.preprocessing, make_pass, cached, backbone=described)
 
     @classmethod
     def trained(cls, network: Network, device: torch.device) -> "Embedder":
@@ -72,8 +75,8 @@ class Embedder:
     @classmethod
     def checking(cls, preprocessing: Preprocessing) -> "Embedder":
         """Return an embedder without features, to find unreadable images before training."""
-        nothing = Pass(lambda pixels: np.empty((len(pixels), 0), np.float32), 64, True)
-        return cls(preprocessing, lambda: nothing, None, "Checking")
+        no_features = Pass(lambda pixels: np.empty((len(pixels), 0), np.float32), 64, True)
+        return cls(preprocessing, lambda: no_features, None, "Checking")
 
     def alone(self, store: ImageStore, paths: list[str], noun: str = "images") -> Embedded:
         task = f"{self.task} {noun}"
@@ -82,8 +85,8 @@ class Embedder:
     def together(self, images: Dataset, noun: str = "images") -> Embedded:
         """Embed a part of the images in each process, and return the whole in each."""
         share = -(-len(images) // distributed.world_size())
-        own = images.paths[distributed.rank() * share :][:share]
-        return Embedded.joined(distributed.on_each(lambda: self.alone(images.store, own, noun)))
+        paths = images.paths[distributed.rank() * share :][:share]
+        return Embedded.joined(distributed.on_each(lambda: self.alone(images.store, paths, noun)))
 
 
 def white_level_of(images: Dataset) -> float | None:

@@ -1,9 +1,10 @@
 """Batches of pixels: from memory when the set is small, else decoded ahead by worker threads."""
 
 import os
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from labelsift.data.store import ImageStore
 from labelsift.engine.augment import imagenet_crop, shift_and_flip
 from labelsift.errors import LabelsiftError
 from labelsift.models.hardware import memory_format
+from labelsift.models.prefetch import prefetched
 from labelsift.models.preprocessing import Preprocessing
 from labelsift.progress import track
 
@@ -69,21 +71,11 @@ class TrainingImages:
         return self._held
 
     def _stream(self, batches: Sequence[Tensor], crops: Tensor | None) -> Iterator[Tensor]:
-        pending: deque[list[Future[np.ndarray]]] = deque()
-
-        def oldest() -> Tensor:
-            return torch.from_numpy(np.stack([image.result() for image in pending.popleft()]))
-
-        pool = ThreadPoolExecutor(WORKERS)
-        try:
-            for rows in batches:
-                pending.append([pool.submit(self._load, row, crops) for row in rows.tolist()])
-                if len(pending) > BATCHES_AHEAD:
-                    yield oldest()
-            while pending:
-                yield oldest()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        rows = (row for batch in batches for row in batch.tolist())
+        ahead = BATCHES_AHEAD * max(map(len, batches), default=0)
+        with closing(prefetched(partial(self._load, crops=crops), rows, WORKERS, ahead)) as images:
+            for batch in batches:
+                yield torch.from_numpy(np.stack(list(islice(images, len(batch)))))
 
     def _load(self, row: int, crops: Tensor | None) -> np.ndarray:
         path, preprocessing = self._paths[row], self._preprocessing

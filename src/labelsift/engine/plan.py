@@ -5,26 +5,15 @@ from dataclasses import dataclass
 import torch
 
 from labelsift.config import Settings
+from labelsift.config.modes import MODES
 from labelsift.errors import LabelsiftError
 from labelsift.models import cifar10_full
 from labelsift.models.hardware import has_fast_bfloat16
 
-# Epochs, optimiser, and the fewest steps in an epoch: a small set gets smaller batches, or it would
-# hardly be learned.
-MODES = {"frozen": (20, "adamw", 8), "finetune": (10, "adamw", 40), "scratch": (60, "sgd", 8)}
-# learning rate, weight decay
-RATES = {
-    ("frozen", "adamw"): (1e-3, 0.05),
-    ("frozen", "sgd"): (0.02, 5e-4),
-    ("finetune", "adamw"): (1.5e-4, 0.05),
-    ("finetune", "sgd"): (0.005, 1e-4),
-    ("scratch", "adamw"): (2e-3, 0.05),
-    ("scratch", "sgd"): (0.1, 5e-3),
-}
 CAFFE_RATES = (1e-3, 0.004)  # cifar10-full has no batch norm, and diverges at the usual rate
-# Strong decay puts off the memorising of wrong labels. Its effect adds up, so long runs get less.
+# Strong weight decay delays the memorisation of wrong labels. It adds up, so long runs get less.
 DECAY_TIMES_STEPS = 10
-RISE = 0.1  # share of the run in which the learning rate climbs
+WARM_UP_SHARE = 0.1  # share of the run in which the learning rate climbs
 SMALLEST_BATCH = 16
 
 
@@ -44,7 +33,7 @@ class Plan:
         """Return the factor on the learning rate when the share `done` of the run is over."""
         if self.rate_drops is not None:
             return 0.1 ** sum(done >= drop for drop in self.rate_drops)
-        return min(done / RISE, (1 - done) / (1 - RISE))
+        return min(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE))
 
     def length(self, share: float) -> int:
         """Return a share of the run in whole epochs."""
@@ -52,19 +41,18 @@ class Plan:
 
 
 def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
-    training = settings.training
-    epochs, optimizer, fewest_steps = MODES[settings.mode]
-    optimizer = training.optimizer or optimizer
-    rate, decay = RATES[settings.mode, optimizer]
-    epochs = settings.epochs or epochs
-    batch_size = min(training.batch_size, max(SMALLEST_BATCH, n_rows // fewest_steps))
+    training, mode = settings.training, MODES[settings.mode]
+    optimizer = training.optimizer or mode.optimizer
+    rate, decay = mode.rates[optimizer]
+    epochs = settings.epochs or mode.epochs
+    batch_size = min(training.batch_size, max(SMALLEST_BATCH, n_rows // mode.min_steps_per_epoch))
     if settings.backbone == cifar10_full.NAME:
         rate, decay = CAFFE_RATES
-    elif (settings.mode, optimizer) == ("scratch", "sgd"):
+    elif optimizer == "sgd" and not mode.pretrained:
         decay = min(decay, DECAY_TIMES_STEPS * batch_size / (epochs * n_rows))
     if optimizer == "sgd":  # a smaller batch has a noisier gradient
         rate *= batch_size / training.batch_size
-    augmented = settings.augment and settings.mode != "frozen"
+    augmented = settings.augment and mode.trains_backbone
     return Plan(
         epochs=epochs,
         optimizer=optimizer,
@@ -79,13 +67,13 @@ def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
 
 
 def check_precision(settings: Settings) -> None:
-    if settings.mode != "frozen" and settings.precision == "int8":
+    if MODES[settings.mode].trains_backbone and settings.precision == "int8":
         raise LabelsiftError("A network cannot be trained in int8. Leave the precision at auto.")
 
 
 def _dtype(settings: Settings, device: torch.device) -> torch.dtype:
-    if settings.mode == "frozen":
-        return torch.float32  # there the setting is for the backbone; a neck is too small to gain
+    if not MODES[settings.mode].trains_backbone:
+        return torch.float32  # the setting is for the backbone; one hidden layer gains nothing
     if settings.precision != "auto":
         return getattr(torch, settings.precision)
     if has_fast_bfloat16(device):

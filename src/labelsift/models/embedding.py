@@ -2,9 +2,7 @@
 
 import hashlib
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -16,6 +14,7 @@ from labelsift.data.store import ImageStore, UnreadableImage
 from labelsift.errors import LabelsiftError
 from labelsift.models.cache import Cache
 from labelsift.models.passes import Pass
+from labelsift.models.prefetch import prefetched
 from labelsift.models.preprocessing import Preprocessing
 from labelsift.progress import track
 
@@ -164,16 +163,7 @@ def _refuse_nan(features: np.ndarray, paths: Sequence[str], rows: list[int]) -> 
 def _in_threads(
     work: Callable[[np.ndarray], Result], rows: np.ndarray, batch_size: int
 ) -> Iterator[Result]:
-    """Yield results in order. Unlike Executor.map this runs just ahead, so memory is flat."""
+    """Yield the result of `work` on each batch of `rows`, in order."""
+    batches = (rows[start : start + batch_size] for start in range(0, len(rows), batch_size))
     threads = torch.get_num_threads()
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for start in range(0, len(rows), batch_size):
-            pending.append(pool.submit(work, rows[start : start + batch_size]))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return prefetched(work, batches, threads, ahead=2 * threads)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labelsift.config import Settings
+from labelsift.config.modes import MODES
 from labelsift.errors import LabelsiftError
 from labelsift.models import cifar10_full
 from labelsift.models.backbones import BackboneSpec, resolve
@@ -18,7 +19,7 @@ from labelsift.models.standardise import Standardise
 from labelsift.models.tuned_dinov2 import tuned_layers
 
 SCRATCH_NETWORKS = (*WIDTHS, cifar10_full.NAME)
-NEW_HEAD_RATE = 10.0  # on a pretrained body, the heads have much further to go
+NEW_HEAD_RATE = 10.0  # on a pretrained body, the new heads have much more to learn
 KEPT_PATCHES = 0.5
 
 
@@ -45,7 +46,7 @@ class Network(nn.Module):
         return self
 
     def set_heads(self, heads: list[nn.Module]) -> None:
-        """Put in other heads, and keep the architecture true to them."""
+        """Put in other heads, and record their shapes in the architecture."""
         self.heads = nn.ModuleList(heads)
         if votes := [head.shape for head in heads if isinstance(head, NeighbourVote)]:
             self.architecture["neighbour_votes"] = votes
@@ -94,7 +95,8 @@ def build_network(
 ) -> Network:
     """Build the network of `settings`. Frozen mode needs the `feature_size` of its input."""
     architecture = _describe(settings, feature_size, white_level) | {"n_classes": list(n_classes)}
-    finetune = settings.mode == "finetune"
+    mode = MODES[settings.mode]
+    finetune = mode.trains_backbone and mode.pretrained
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         network = Network(architecture, pretrained and finetune)
@@ -125,12 +127,12 @@ def _describe(
 
 
 def _describe_body(settings: Settings, input_size: int | None) -> dict[str, Any]:
-    name, training = settings.backbone, settings.training
-    if settings.mode == "frozen":
+    name, training, mode = settings.backbone, settings.training, MODES[settings.mode]
+    if not mode.trains_backbone:
         return {"body": "neck", "input_size": input_size, "feature_size": training.feature_size}
     if name not in SCRATCH_NETWORKS:
         return _describe_backbone(settings)
-    if settings.mode == "finetune":
+    if mode.pretrained:
         raise LabelsiftError(
             f"{name} has no pretrained weights to fine-tune. Use --mode scratch, or a pretrained "
             "backbone such as timm/resnet18.a1_in1k."
@@ -153,7 +155,7 @@ def _describe_backbone(settings: Settings) -> dict[str, Any]:
         resolve(settings.backbone, settings.image_size),
         settings.training.trainable_blocks,
     )
-    if settings.mode != "finetune" or not has_lean_layout(spec):
+    if not (MODES[settings.mode].pretrained and has_lean_layout(spec)):
         return {"body": "backbone", "spec": spec.to_json()}
     return {
         "body": "dinov2",
@@ -175,41 +177,43 @@ def _heads(architecture: dict[str, Any], feature_size: int) -> nn.ModuleList:
 
 
 def _body(
-    plan: dict[str, Any], pretrained: bool
+    architecture: dict[str, Any], pretrained: bool
 ) -> tuple[nn.Sequential, int, Preprocessing | None]:
-    if plan["body"] == "neck":
-        inputs, size = plan["input_size"], plan["feature_size"]
+    if architecture["body"] == "neck":
+        inputs, size = architecture["input_size"], architecture["feature_size"]
         neck = nn.Sequential(Standardise((inputs,), True), nn.Linear(inputs, size), nn.ReLU())
         return neck, size, None
     layers: list[nn.Module]
-    preprocessing = _preprocessing(plan)
-    if plan["body"] == "conv6":
-        size = plan["feature_size"]
-        layers = [conv6(plan["widths"], size, preprocessing.size)]
-        if not plan.get("linear_fc7"):  # runs of earlier releases
+    preprocessing = _preprocessing(architecture)
+    if architecture["body"] == "conv6":
+        size = architecture["feature_size"]
+        layers = [conv6(architecture["widths"], size, preprocessing.size)]
+        if not architecture.get("linear_fc7"):  # runs of earlier releases
             layers.append(nn.ReLU())
-    elif plan["body"] == cifar10_full.NAME:
+    elif architecture["body"] == cifar10_full.NAME:
         side, size = preprocessing.size, cifar10_full.FEATURE_SIZE
         layers = [Standardise((3, side, side), False), cifar10_full.cifar10_full()]
-    elif plan["body"] == "dinov2":
-        spec = BackboneSpec.from_json(plan["spec"])
+    elif architecture["body"] == "dinov2":
+        spec = BackboneSpec.from_json(architecture["spec"])
         model = (pretrained and lean_dinov2(spec)) or LeanDinov2(spec)
         size = spec.config["hidden_size"]
-        layers = tuned_layers(model, plan["fixed_blocks"], plan["kept_patches"])
+        layers = tuned_layers(model, architecture["fixed_blocks"], architecture["kept_patches"])
     else:
-        backbone: Any = BackboneSpec.from_json(plan["spec"]).build(pretrained)
+        backbone: Any = BackboneSpec.from_json(architecture["spec"]).build(pretrained)
         size, layers = backbone.feature_size, [backbone]
     return nn.Sequential(Normalise(preprocessing), *layers), size, preprocessing
 
 
-def _preprocessing(plan: dict[str, Any]) -> Preprocessing:
-    own = _own_preprocessing(plan)
-    return own.seeing(**plan["seeing"]) if "seeing" in plan else own  # format 1 has no such key
+def _preprocessing(architecture: dict[str, Any]) -> Preprocessing:
+    steps = _default_preprocessing(architecture)
+    return (
+        steps.seeing(**architecture["seeing"]) if "seeing" in architecture else steps
+    )  # format 1 has no such key
 
 
-def _own_preprocessing(plan: dict[str, Any]) -> Preprocessing:
-    if plan["body"] == "conv6":
-        return Preprocessing(plan["image_size"], (0.5,) * 3, (0.25,) * 3)
-    if plan["body"] == cifar10_full.NAME:  # its pixels stay in 0 to 255
+def _default_preprocessing(architecture: dict[str, Any]) -> Preprocessing:
+    if architecture["body"] == "conv6":
+        return Preprocessing(architecture["image_size"], (0.5,) * 3, (0.25,) * 3)
+    if architecture["body"] == cifar10_full.NAME:  # its pixels stay in 0 to 255
         return Preprocessing(cifar10_full.IMAGE_SIZE, (0.0,) * 3, (1 / 255,) * 3)
-    return BackboneSpec.from_json(plan["spec"]).preprocessing
+    return BackboneSpec.from_json(architecture["spec"]).preprocessing

@@ -1,6 +1,6 @@
-"""The third stage of a fit: a classifier, and one result for each attribute."""
+"""The third stage of a fit: train with the chosen method, then judge each attribute's labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,15 @@ import numpy as np
 import torch
 
 from labelsift import methods
-from labelsift.audit import Audit, audit, plain_training
-from labelsift.audit.records import NO_LABEL, Verdicts
+from labelsift.audit import Audit, plain_training
+from labelsift.audit.records import Verdicts
 from labelsift.config import Settings
+from labelsift.config.modes import MODES
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.loop import NetworkInputs
 from labelsift.inference.classifier import Classifier
-from labelsift.models.network import Network, build_network
+from labelsift.methods import Problem, Trained
+from labelsift.models.network import Network
 from labelsift.pipeline.attributes import Attribute
 from labelsift.pipeline.embedding import Features
 
@@ -23,11 +25,19 @@ from labelsift.pipeline.embedding import Features
 class AttributeResult:
     attribute: Attribute
     audit: Audit
-    verdicts: Verdicts  # the method's own where it has a detector, else the audit's
-    plain: Audit | None  # the rival that believes every label, where the comparison is fair
-    history: list[dict[str, Any]]  # a row for each epoch
-    noise_units: np.ndarray | None = None
-    rival: Network | None = None  # whose features `plain` reads, if not the frozen backbone's
+    verdicts: Verdicts  # those of the method's detector where it has one, else the audit's
+    history: list[dict[str, Any]]  # a row for each epoch, or for each round of the audit
+    noise_units: np.ndarray | None
+    baseline: Audit | None  # trained on the given labels, where the comparison is fair
+    baseline_network: Network | None  # whose features `baseline` reads, if not the backbone's
+
+    @property
+    def plain(self) -> Audit | None:
+        return self.baseline
+
+    @property
+    def rival(self) -> Network | None:
+        return self.baseline_network
 
 
 @dataclass(frozen=True)
@@ -37,61 +47,43 @@ class Fitted:
     results: list[AttributeResult]
 
 
-def train_network(
+def problem_of(
     features: Features, settings: Settings, device: torch.device, checkpoint: Path
-) -> methods.Trained | None:
-    if (settings.method, settings.mode) == ("auto", "frozen"):
-        return None  # the audit is the whole method
-    images, frozen = features.splits.train, features.train.features
+) -> Problem:
+    """Return the training split as a method takes it. Held-out splits are no part of it."""
+    images = features.splits.train
     labels = [attribute.labels for attribute in features.splits.attributes]
-    if features.train.unreadable:  # the only trusted images may have been among them
-        methods.check_labels(settings, labels)
-    counts, white_level = [own.n_classes for own in labels], features.preprocessing.white_level
-    network = build_network(settings, counts, frozen.shape[1], white_level=white_level)
-    inputs: NetworkInputs = frozen
-    if network.preprocessing:
-        inputs = TrainingImages(images.store, images.paths, network.preprocessing)
-    # A network's accuracy on given labels is not held out, so a rival needs a test set.
-    rivals = bool(network.preprocessing and features.splits.test and settings.training.rival)
-    return methods.train(network, inputs, labels, settings, device, checkpoint, with_rivals=rivals)
+    methods.check_labels(settings, labels)  # again: the trusted images may have been unreadable
+    inputs: NetworkInputs = features.train.features
+    if MODES[settings.mode].trains_backbone:
+        inputs = TrainingImages(images.store, images.paths, features.preprocessing)
+    return Problem(
+        inputs,
+        labels,
+        settings,
+        device,
+        checkpoint,
+        white_level=features.preprocessing.white_level,
+        has_test_set=bool(features.splits.test),
+    )
 
 
-def judge(features: Features, trained: methods.Trained | None, settings: Settings) -> Fitted:
-    """Audit each attribute, on the features of the `trained` network if there is one."""
-    places = range(len(features.splits.attributes))
-    results = [_result(place, features, trained, settings) for place in places]
+def judge_attributes(features: Features, problem: Problem, trained: Trained) -> Fitted:
+    """Give every label a verdict, and assemble the classifier that the run stores."""
+    settings, results = problem.settings, []
+    for index, attribute in enumerate(features.splits.attributes):
+        names = features.names[index] if features.names else None
+        verdicts, audit = methods.judge(problem, trained, index, names)
+        baseline, baseline_network = None, None
+        if model := trained.baselines[index]:
+            options = attribute.labels, settings.balance, settings.seed
+            baseline, baseline_network = plain_training(model.features, *options), model.network
+        history, noise_units = trained.history[index] or audit.history, trained.noise_units[index]
+        results.append(
+            AttributeResult(
+                attribute, audit, verdicts, history, noise_units, baseline, baseline_network
+            )
+        )
     heads = [result.audit.head for result in results]
-    if trained is None:
-        return Fitted(Classifier(None, heads), features.train.features, results)
-    classifier = Classifier(trained.network, heads, methods.predicts_by_audit(settings))
+    classifier = Classifier(trained.network, heads, trained.predicts_by_audit)
     return Fitted(classifier, trained.features, results)
-
-
-def _result(
-    place: int, features: Features, trained: methods.Trained | None, settings: Settings
-) -> AttributeResult:
-    attribute, frozen = features.splits.attributes[place], features.train.features
-    labels, names = attribute.labels, features.names[place] if features.names else None
-    options = labels, settings.balance, settings.seed
-    found = audit(trained.features if trained else frozen, *options, names=names)
-    if trained is None:
-        plain = plain_training(frozen, *options)
-        return AttributeResult(attribute, found, found.verdicts, plain, found.history)
-
-    if own := trained.verdicts[place]:
-        free = labels.trusted == NO_LABEL
-        verdicts = own.with_junk(found.junk * free).with_defaults(~found.judged, labels)
-        found = replace(found, unanswered=verdicts.where(free, found.unanswered))
-    else:
-        if settings.mode == "frozen":
-            # The backbone has memorised no label, and judges better. New images pass the neck.
-            found = replace(audit(frozen, *options, names=names), head=found.head)
-        verdicts = found.verdicts
-    history = [row for row in trained.history if row["attribute"] == place]
-    result = AttributeResult(attribute, found, verdicts, None, history, trained.noise_units[place])
-    if trained.rivals:
-        rival = trained.rivals[place]
-        return replace(result, plain=plain_training(rival.features, *options), rival=rival.network)
-    if settings.mode == "frozen" and features.splits.test:
-        return replace(result, plain=plain_training(frozen, *options))
-    return result

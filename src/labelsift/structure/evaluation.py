@@ -1,22 +1,30 @@
 """How good held-out predictions are: by class, by pair of classes, and by confidence."""
 
+import numpy as np
 import pandas as pd
+from sklearn.metrics import precision_recall_fscore_support
 
 THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def per_class(held_out: pd.DataFrame, classes: list[str]) -> dict[str, dict[str, float | None]]:
-    """`held_out` has a label, a prediction and a confidence, here and below."""
-    right = held_out["label"] == held_out["prediction"]
-    images, recall = held_out["label"].value_counts(), right.groupby(held_out["label"]).mean()
-    precision = right.groupby(held_out["prediction"]).mean()
+    """Return each class's number of images, precision and recall; None where it is undefined.
+
+    Here and below, `held_out` has the columns label, prediction and confidence.
+    """
+    labels, predictions = (
+        pd.Index(classes).get_indexer(pd.Index(held_out[name])) for name in ("label", "prediction")
+    )
+    precision, recall, _, images = precision_recall_fscore_support(
+        labels, predictions, labels=range(len(classes)), zero_division=np.nan
+    )
     return {
         name: {
-            "images": int(images.get(name, 0)),
-            "precision": precision.get(name),
-            "recall": recall.get(name),
+            "images": int(images[number]),
+            "precision": None if np.isnan(precision[number]) else float(precision[number]),
+            "recall": None if np.isnan(recall[number]) else float(recall[number]),
         }
-        for name in classes
+        for number, name in enumerate(classes)
     }
 
 
@@ -27,7 +35,7 @@ def confusion(held_out: pd.DataFrame) -> pd.DataFrame:
 
 
 def coverage(held_out: pd.DataFrame) -> list[dict[str, float]]:
-    """Return, for each least confidence, the share of images that reach it and their accuracy."""
+    """Return, for each minimum confidence, the share of images that reach it and their accuracy."""
     right = held_out["label"] == held_out["prediction"]
     kept = {threshold: held_out["confidence"] >= threshold for threshold in THRESHOLDS}
     return [

@@ -1,0 +1,74 @@
+"""Training a network on the engine, with the loss and the hooks of any method."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from labelsift.config.modes import MODES
+from labelsift.engine.features import learned_features
+from labelsift.engine.fixed_layers import FixedOutputs
+from labelsift.engine.images import TrainingImages
+from labelsift.engine.job import Job
+from labelsift.engine.loop import NetworkInputs
+from labelsift.methods.baseline_model import train_baselines
+from labelsift.methods.interface import BaselineModel, Problem, Trained
+from labelsift.methods.registry import METHODS
+from labelsift.models.network import Network, build_network
+
+
+def train(problem: Problem) -> Trained:
+    """Build the network that the settings describe, and train it."""
+    class_counts, inputs = [labels.n_classes for labels in problem.labels], problem.inputs
+    feature_size = inputs.shape[1] if isinstance(inputs, np.ndarray) else None
+    network = build_network(
+        problem.settings, class_counts, feature_size, white_level=problem.white_level
+    )
+    return train_network(network, problem)
+
+
+def train_network(network: Network, problem: Problem) -> Trained:
+    """Train `network` in place, and leave it with the heads that the method predicts with."""
+    settings, device = problem.settings, problem.device
+    job = Job(network, problem.inputs, problem.labels, settings, device, problem.checkpoint)
+    if network.fixed_layers and isinstance(problem.inputs, TrainingImages):
+        fixed = network.body[: network.fixed_layers]
+        job = replace(job, inputs=FixedOutputs(problem.inputs, fixed, job.plan.dtype))
+    baselines = _baselines(job, problem)
+    methods = job.methods(METHODS[settings.method])
+    engine = job.run(methods, problem.observe)
+    snapshots = engine.learner.snapshots
+    with torch.no_grad():
+        final = list(zip(methods, snapshots, strict=True))
+        verdicts = [method.verdicts(snapshot) for method, snapshot in final]
+        features = snapshots[0].features().cpu().numpy()
+        network.set_heads([method.predictor(snapshot) for method, snapshot in final])
+    network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    plan = job.plan  # the function below must not keep the job's images in memory
+
+    def features_of(inputs: NetworkInputs) -> np.ndarray:
+        return learned_features(network.body, inputs, plan, device).cpu().numpy()
+
+    return Trained(
+        network=network,
+        features=features,
+        features_of=features_of,
+        # Features that were learned from scratch are too weak for the audit's classifier.
+        predicts_by_audit=settings.method == "auto" and MODES[settings.mode].pretrained,
+        verdicts=verdicts,
+        history=[
+            [row for row in engine.history if row["attribute"] == attribute]
+            for attribute in range(len(methods))
+        ],
+        noise_units=[method.noise_units() for method in methods],
+        baselines=baselines,
+    )
+
+
+def _baselines(job: Job, problem: Problem) -> list[BaselineModel | None]:
+    """A network has seen every given label, so only a test set can compare it with a baseline."""
+    if problem.has_test_set and isinstance(problem.inputs, np.ndarray):
+        return [BaselineModel(problem.inputs) for _ in problem.labels]
+    if problem.has_test_set and problem.settings.training.rival:
+        return [*train_baselines(job)]
+    return [None for _ in problem.labels]
