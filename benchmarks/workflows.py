@@ -1,6 +1,6 @@
 """What follows a fit, on real data: review by groups, the exported model, copies, new batches.
 
-python benchmarks/workflows.py groups TASK        # the key answers the first 100 groups
+python benchmarks/workflows.py groups TASK        # the key decides the first 100 groups
 python benchmarks/workflows.py onnx TASK          # ONNX Runtime beside `predict`
 python benchmarks/workflows.py copies TASK        # planted near-duplicates
 python benchmarks/workflows.py batch TASK         # `check` beside a whole new fit
@@ -48,7 +48,7 @@ def opened_page(run: Path) -> FlaskClient:
     return client
 
 
-def answer_groups(run: Path, true_classes: pd.Series) -> dict[int, str | None]:
+def decide_groups(run: Path, true_classes: pd.Series) -> dict[int, str | None]:
     """Give each group the true class of most of its images, through the page's own routes."""
     client, attribute, decided = opened_page(run), {"attribute": "label"}, {}
     for _ in range(GROUPS):
@@ -57,26 +57,29 @@ def answer_groups(run: Path, true_classes: pd.Series) -> dict[int, str | None]:
             break
         rows = shown[0]["rows"]
         name = true_classes[rows].mode()[0]
-        step = attribute | {"rows": rows, "choice": "class" if name else "out_of_set", "name": name}
-        decided |= client.post("/api/decide", json=step).json["decisions"]
+        step = attribute | {"tab": "key", "classes": dict.fromkeys(rows, name or None), "seen": {}}
+        decided |= client.post("/api/answers", json=step).json["decisions"]
     return {int(row): name for row, name in decided.items()}
 
 
 def groups(task: Path, out: Path) -> None:
     key = pd.read_csv(task / "truth.csv", dtype=str, na_filter=False, index_col="path")
 
-    def fit() -> tuple[pd.Series, pd.Series]:
-        samples = labelsift.fit(task / "train", out, image_size=SIDE, progress=False).samples
+    def verdicts(run: labelsift.Run) -> tuple[pd.Series, pd.Series]:
+        samples = run.samples
         return samples["path"].map(key["true_label"]), samples["verdict"] == "out_of_set"
 
-    def report(stage: str, true_classes: pd.Series, found: pd.Series) -> None:
-        print(f"F1 for outsiders {stage}: {metrics.percent(metrics.f1(true_classes == '', found))}")
+    def fit() -> tuple[pd.Series, pd.Series]:
+        return verdicts(labelsift.fit(task / "train", out, image_size=SIDE, progress=False))
 
-    true_classes, found = fit()
-    decided = answer_groups(out, true_classes)
-    print(f"Decided {len(decided):,} of {len(found):,} images")
-    found[list(decided)] = [name is None for name in decided.values()]
-    report("with decisions laid over the verdicts", true_classes, found)
+    def report(stage: str, true_classes: pd.Series, outsiders: pd.Series) -> None:
+        f1 = metrics.f1(true_classes == "", outsiders)
+        print(f"F1 for outsiders {stage}: {metrics.percent(f1)}")
+
+    true_classes, _ = fit()
+    decided = decide_groups(out, true_classes)
+    print(f"Decided {len(decided):,} of {len(true_classes):,} images")
+    report("with the decisions, and what they teach", *verdicts(labelsift.load(out)))
     report("after a new fit", *fit())
 
 
@@ -97,8 +100,10 @@ def onnx(task: Path, out: Path) -> None:
     about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     expected = run.predict(task / "test", progress=False).sample(IMAGES, random_state=0)
     inputs = (pixels(task / "test" / path, about["preprocessing"]) for path in expected["path"])
-    found = [about["classes"]["label"][session.run(None, {"image": x})[0].argmax()] for x in inputs]
-    print(f"The same class for {(expected['prediction'] == found).sum()} of {IMAGES} images")
+    classes = [
+        about["classes"]["label"][session.run(None, {"image": x})[0].argmax()] for x in inputs
+    ]
+    print(f"The same class for {(expected['prediction'] == classes).sum()} of {IMAGES} images")
 
 
 def copies(task: Path, out: Path) -> None:
@@ -108,12 +113,12 @@ def copies(task: Path, out: Path) -> None:
         copy = file.with_name(f"{kind}-{file.stem}.jpg")
         image = CHANGES[kind](Image.open(file).convert("RGB"))
         image.save(copy, quality=50 if kind == "recompressed" else 90)
-        planted.append((kind, *(own.relative_to(data).as_posix() for own in (file, copy))))
+        planted.append((kind, *(one.relative_to(data).as_posix() for one in (file, copy))))
     labelsift.fit(data, out, image_size=126, progress=False)
     pictures = pd.read_csv(out / "duplicates.csv", index_col="path")["picture"]
     pairs = pd.DataFrame(planted, columns=["kind", "original", "copy"])
-    found = pairs["original"].map(pictures) == pairs["copy"].map(pictures)
-    print(f"Found {found.mean():.1%}:", found.groupby(pairs["kind"]).mean().round(2).to_dict())
+    matched = pairs["original"].map(pictures) == pairs["copy"].map(pictures)
+    print(f"Found {matched.mean():.1%}:", matched.groupby(pairs["kind"]).mean().round(2).to_dict())
     others = (pictures.drop(pairs["copy"], errors="ignore").value_counts() > 1).sum()
     print(f"{others} of {pictures.nunique()} groups join images that were there before")
 
@@ -126,14 +131,14 @@ def batch(task: Path, out: Path) -> None:
     table = pd.DataFrame({"path": map(str, files), "label": [file.parent.name for file in files]})
     new, classes = np.array([file.parts[-3] == "new" for file in files]), set(table["label"])
     flipped = new & (rng.random(len(table)) < 0.1)
-    others = [rng.choice(sorted(classes - {own})) for own in table["label"][flipped]]
+    others = [rng.choice(sorted(classes - {label})) for label in table["label"][flipped]]
     table.loc[flipped, "label"], options = others, {"image_size": 126, "progress": False}
     checked = labelsift.fit(table[~new], out, **options).check(table[new], progress=False)
     refitted = labelsift.fit(table, out.with_name("whole"), **options).samples
     for name, samples in {"check": checked, "a new fit": refitted}.items():
         flags = tuple(samples["path"][samples["verdict"].isin(FLAGS)])
-        found = table["path"][new].str.endswith(flags).to_numpy()
-        print(f"F1 of {name}: {metrics.percent(metrics.f1(flipped[new], found))}")
+        flagged = table["path"][new].str.endswith(flags).to_numpy()
+        print(f"F1 of {name}: {metrics.percent(metrics.f1(flipped[new], flagged))}")
 
 
 def clothing(folder: Path, out: Path) -> None:
@@ -145,10 +150,12 @@ def clothing(folder: Path, out: Path) -> None:
         return run.samples.assign(flagged=run.samples["verdict"].isin(FLAGS))
 
     by_class = fit().groupby(["attribute", "label"])["flagged"]
-    print(by_class.agg(images="size", flagged=lambda own: metrics.percent(own.mean())).to_string())
+    print(
+        by_class.agg(images="size", flagged=lambda flags: metrics.percent(flags.mean())).to_string()
+    )
     names = sorted(set(table["label"]) - {"Not sure"})
     chosen = (rng.random(len(table)) < 0.1) & (table["label"] != "Not sure")
-    others = [rng.choice([n for n in names if n != own]) for own in table["label"][chosen]]
+    others = [rng.choice([n for n in names if n != label]) for label in table["label"][chosen]]
     table.loc[chosen, "label"] = others
     samples = fit().query("attribute == 'label'")
     planted = samples["path"].map(lambda path: Path(path).stem).isin(table["image"][chosen])

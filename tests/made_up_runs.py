@@ -7,8 +7,9 @@ import pandas as pd
 from PIL import Image
 
 from labelsift.config import Settings
-from labelsift.runs.record import FORMAT_VERSION, Comparison, Figures, Record
+from labelsift.runs.record import Comparison, Figures, Record
 from labelsift.runs.results import PROBABILITY_COLUMNS, Results
+from labelsift.runs.version import FORMAT_VERSION
 from labelsift.runs.writing import RunWriter
 
 VERDICTS = ["clean", "mislabeled", "out_of_set"]
@@ -84,24 +85,28 @@ def results_of(samples, images="images", notes=(), figures=None, **tables):
         "noise_units": {},
     }
     samples = samples.reset_index(drop=True).assign(
-        image=lambda own: pd.factorize(own["path"], sort=True)[0],
-        told=-1,
+        image=lambda rows: pd.factorize(rows["path"], sort=True)[0],
+        table_class=-1,
         deviation=0.0,
-        unanswered_judged=lambda own: own["judged"],
-        unanswered_suggested_label=lambda own: own["suggested_label"],
-        **{f"unanswered_{name}": samples[name].to_numpy() for name in PROBABILITY_COLUMNS},
+        **{
+            f"prior_{name}": samples[name].to_numpy()
+            for name in ("judged", "suggested_label", *PROBABILITY_COLUMNS)
+        },
     )
     return Results(record, samples, **empty | tables)
 
 
-def write_run(run, samples, images, features=None):
-    """`features` follow the sorted paths."""
-    results, count = results_of(samples, images), samples["path"].nunique()
+def write_run(run, samples, images, features=None, **tables):
+    """`features` follow the sorted paths. Out of fold, the suggested class has 90% or more."""
+    results, count = results_of(samples, images, **tables), samples["path"].nunique()
     noise = np.random.default_rng(0).normal(size=(count, 64)).astype(np.float32)
     arrays = {"features": noise if features is None else features}
-    for place, classes in enumerate(results.record.classes.values()):
+    for place, (attribute, classes) in enumerate(results.record.classes.items()):
+        rows = results.samples[results.samples["attribute"] == attribute]
+        probabilities = np.full((count, len(classes)), 0.1 / len(classes))
+        probabilities[rows["image"], pd.Index(classes).get_indexer(rows["suggested_label"])] += 0.9
         arrays[f"{place}.candidates"] = np.tile(np.arange(len(classes)), (count, 1))
-        arrays[f"{place}.probabilities"] = np.full((count, len(classes)), 1 / len(classes))
+        arrays[f"{place}.probabilities"] = probabilities
     writer = RunWriter(run, Settings(), overwrite=True)
     with writer.claim():
         writer.finish(results, b"", b"", arrays)

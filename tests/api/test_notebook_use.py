@@ -88,8 +88,8 @@ def test_a_kept_model_follows_a_new_fit(run, colours):
     (colours / "red").rename(colours / "unknown")
     labelsift.fit(colours, run.path, backbone="pixels")
     images = [Image.open(colours / "unknown/0.png"), Image.new("RGB", (9, 9), "magenta")]
-    found = run.predict(images, allow_unknown=True)
-    assert found[["prediction", "is_unknown"]].values.tolist() == [
+    predictions = run.predict(images, allow_unknown=True)
+    assert predictions[["prediction", "is_unknown"]].values.tolist() == [
         ["unknown", False],
         ["unknown", True],
     ]

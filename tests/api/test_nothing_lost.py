@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -128,10 +127,10 @@ def test_a_second_fit_into_one_folder_is_refused(shared_colours, tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(shared_colours, run):
-    (run.path / "run.json").write_text('{"format_version": 3}')
-    with pytest.raises(LabelsiftError, match="format version 3"):
+    (run.path / "run.json").write_text('{"format_version": 4}')
+    with pytest.raises(LabelsiftError, match="format version 4"):
         labelsift.load(run.path)
-    with pytest.raises(LabelsiftError, match="format version 3"):
+    with pytest.raises(LabelsiftError, match="format version 4"):
         labelsift.fit(shared_colours, run.path, backbone="pixels", overwrite=True)
 
 
@@ -139,17 +138,3 @@ def test_damaged_weights_are_named(shared_colours, run):
     (run.path / "model.safetensors").write_bytes(b"half")
     with pytest.raises(LabelsiftError, match=r"model\.safetensors is missing or damaged"):
         run.predict(shared_colours)
-
-
-@pytest.mark.parametrize("name", ["frozen", "scratch"])
-def test_runs_of_format_version_1_open_whole(name, shared_colours, tmp_path):
-    """Never make these folders anew: they stand for what users have stored."""
-    stored = Path(__file__).parent / "format_1"
-    run = labelsift.load(shutil.copytree(stored / name, tmp_path / "run"))
-    assert len(run.samples) == run.samples["judged"].sum() == COUNT
-    expected = [line.split(",") for line in (stored / f"{name}.csv").read_text().split()[1:]]
-    found = run.predict(shared_colours)
-    assert list(found["prediction"]) == [row[1] for row in expected]
-    assert list(found["confidence"]) == pytest.approx([float(row[2]) for row in expected], abs=1e-3)
-    run.export(tmp_path / "cleaned", format="folder", images=shared_colours)
-    assert (tmp_path / "cleaned/yellow/was-red.png").exists()  # by a stored decision

@@ -33,9 +33,9 @@ def test_unknown_only_when_allowed_and_top_k(shared_run, tmp_path):
     assert list(known["path"]) == ["a-red.png", "b-bars.png"]
     assert set(known["prediction"]) <= set(COLOURS)
     np.testing.assert_allclose(known.filter(like="confidence").sum(axis="columns"), 1, atol=1e-5)
-    answers = shared_run.predict(tmp_path, top_k=2, allow_unknown=True)
-    assert list(answers["prediction"]) == ["red", "unknown"]
-    assert answers["prediction_2"][1] == known["prediction"][1]
+    predictions = shared_run.predict(tmp_path, top_k=2, allow_unknown=True)
+    assert list(predictions["prediction"]) == ["red", "unknown"]
+    assert predictions["prediction_2"][1] == known["prediction"][1]
     with pytest.raises(LabelsiftError, match="None of the images can be read"):
         shared_run.predict(tmp_path / "c-broken.png")
 
@@ -85,6 +85,7 @@ def test_names_never_clash_or_leave_the_folder(link, colours, tmp_path):
         run.export(tmp_path / "out", format="folder")
     run.export(tmp_path / "out", format="folder", link=link, images=moved)
     files = contents(tmp_path / "out")
+    del files["changes.csv"], files["metadata.csv"]
     assert sorted(files.values()) == sorted((moved / path).read_bytes() for path in paths)
     assert {name.split("/")[0] for name in files} == {"_._up", "a_b", "a_b-2"}
     assert (tmp_path / "out/a_b/0.png").is_symlink() == link

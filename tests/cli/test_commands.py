@@ -1,4 +1,7 @@
+import dataclasses
+import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -6,9 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from colour_images import COUNT, FLIPPED, command, flags, run_command
+from colour_images import COUNT, FLIPPED, command, flags, run_command, write_colours
 
 import labelsift
+from labelsift.audit.config import NOISE_FREE
 from labelsift.cli import main
 
 
@@ -36,10 +40,10 @@ def test_help_imports_nothing_heavy(words):
 def test_the_demo_finds_its_noise_offline_and_can_be_run_twice(tmp_path, cli, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     done = run_command("demo", "--out", tmp_path / "run")
-    found = [int(part) / int(whole) for part, whole in re.findall(r"(\d+) of (\d+)", done.stdout)]
-    assert len(found) == 3, done.stderr
-    assert min(found[:2]) > 0.9
-    assert found[2] < 0.02
+    shares = [int(part) / int(whole) for part, whole in re.findall(r"(\d+) of (\d+)", done.stdout)]
+    assert len(shares) == 3, done.stderr
+    assert min(shares[:2]) > 0.9
+    assert shares[2] < 0.02
     assert "Test accuracy" in done.stdout
     assert cli("demo", "--out", tmp_path / "run")[:2] == (0, done.stdout)
 
@@ -66,6 +70,64 @@ def test_fit_predict_and_export(shared_colours, tmp_path, cli):
     assert cli("export", run, "--format", "csv", "--out", tmp_path / "cleaned.csv")[0] == 0
     assert len(pd.read_csv(tmp_path / "cleaned.csv")) == COUNT
     assert cli("predict", run, shared_colours, "--out", tmp_path / "cleaned.csv")[0] == 2
+
+
+@pytest.mark.parametrize("words", [["check"], ["predict"], ["predict", "--top-k", "3"]])
+def test_a_table_with_an_added_column_is_not_replaced(words, run, shared_colours, tmp_path, cli):
+    out = tmp_path / "table.csv"
+    words = [words[0], run.path, shared_colours, "--out", out, *words[1:]]
+    assert [cli(*words)[0] for _ in range(2)] == [0, 0]
+    header, first, *rest = out.read_text("utf-8-sig").splitlines()
+    for heading in (",my notes", ""):
+        out.write_text(mine := "\n".join([header + heading, first + ",keep this", *rest]))
+        assert cli(*words)[0] == 2
+        assert out.read_text() == mine
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (None, None),
+        ("wrong training split", " flagged"),
+        ("unknown class", "12 in classes that the run cannot judge"),
+        ("unreadable files", "12 unreadable"),
+    ],
+)
+def test_the_gate_judges_all_of_a_batch_and_fails_closed(fault, cause, shared_run, tmp_path, cli):
+    batch = tmp_path / "batch"
+    write_colours(batch / "test", {}, per_class=12, seed=1)
+    train = write_colours(batch / "train", {}, per_class=12, seed=2)
+    if fault == "wrong training split":
+        shutil.rmtree(train / "red")
+        (train / "blue").rename(train / "red")
+    elif fault == "unknown class":
+        (train / "blue").rename(train / "purple")
+    elif fault == "unreadable files":
+        for file in train.glob("blue/*"):
+            file.write_bytes(b"not an image")
+    out = tmp_path / "checked.csv"
+    code, _, error = cli("check", shared_run.path, batch, "--out", out, "--max-noise", 0.05)
+    assert code == (1 if fault else 0), error
+    if fault:
+        assert cause in error.splitlines()[-1]
+        with pytest.raises(labelsift.LabelsiftError, match="does not pass"):
+            shared_run.check(batch, max_noise=0.05)
+
+
+def test_check_judges_with_the_audit_settings_of_the_run(run, tmp_path):
+    batch = write_colours(tmp_path / "batch", per_class=6, seed=1)
+    assert flags(run.check(batch)) == FLIPPED
+    record = json.loads((run.path / "run.json").read_text())
+    record["audit"] = dataclasses.asdict(NOISE_FREE)
+    (run.path / "run.json").write_text(json.dumps(record))
+    assert flags(run.check(batch)) == {}
+
+
+def test_rename_and_its_undo(run, cli):
+    assert "'red' is now 'green', merged" in cli("rename", run.path, "red", "green")[2]
+    assert "red" not in run.classes["label"]
+    assert [cli("rename", run.path, "--undo")[0] for _ in range(2)] == [0, 2]
+    assert "red" in run.classes["label"]
 
 
 @pytest.mark.parametrize(

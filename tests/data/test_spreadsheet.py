@@ -21,6 +21,14 @@ def test_only_formulas_are_guarded():
     assert frame.iloc[0, 0] == "=1+1"
 
 
+def test_numbers_and_paths_stay_usable_by_other_programs():
+    paths = ["-abc.png", "=a/b.png", "\tc.png", "d.png", "'+e.png"]
+    frame = pd.DataFrame({"path": paths, "label": ["-1", "+2.5e3", "-1+1", "\t=x", "\r=y"]})
+    table = pd.read_csv(io.BytesIO(csv_bytes(frame)), dtype=str)
+    assert list(table["path"]) == ["./-abc.png", "./=a/b.png", "./\tc.png", "d.png", "./'+e.png"]
+    assert list(table["label"]) == ["-1", "+2.5e3", "'-1+1", "'\t=x", "'\r=y"]
+
+
 TEXT = st.text("=+-@'\",;|\t\r\n aé雪0.", min_size=1, max_size=6).map(str.strip).filter(bool)
 
 

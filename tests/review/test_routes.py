@@ -3,12 +3,15 @@ import json
 import re
 import shutil
 import socket
+import uuid
 
+import numpy as np
 import pandas as pd
 import pytest
 from made_up_runs import samples_of, write_images, write_run
 from PIL import Image
 
+import labelsift
 from labelsift.errors import LabelsiftError
 from labelsift.review import serve
 from labelsift.review.app import create_app
@@ -24,7 +27,7 @@ class Page:
 
     def reload(self):
         setup = json.loads(re.search(r'json">(.*?)</script>', self.client.get("/").text)[1])
-        self.edition = setup["edition"]
+        self.edition, self.tab = setup["edition"], uuid.uuid4().hex
         self.headers = {
             "Origin": "http://localhost",
             "X-Labelsift-Token": setup["token"],
@@ -35,40 +38,46 @@ class Page:
         query = {"attribute": "label"} | query
         return self.client.get(f"/api/{route}", query_string=query, headers=self.headers).json
 
-    def rows(self, **query):
-        return [entry["row"] for entry in self.get("samples", **query)["entries"]]
+    def post(self, route, body=None):
+        query = {"attribute": "label", "tab": self.tab}
+        return self.client.post(
+            f"/api/{route}", json=body, query_string=query, headers=self.headers
+        )
 
-    def decide(self, rows, choice, **more):
-        step = {"attribute": "label", "rows": rows, "choice": choice} | more
-        return self.client.post("/api/decide", json=step, headers=self.headers)
+    def queue(self, **wanted):
+        return self.post("queue", {"attribute": "label"} | wanted).json
+
+    def rows(self, **wanted):
+        return [entry["row"] for entry in self.queue(**wanted)["entries"]]
+
+    def decide(self, classes, seen=None, **more):
+        step = {"attribute": "label", "tab": self.tab, "classes": classes, "seen": seen or {}}
+        return self.post("answers", step | more)
 
     def undo(self):
-        return self.client.post("/api/undo?attribute=label", headers=self.headers)
+        return self.post("undo")
 
     def image(self, row):
         return self.client.get(f"/images/{self.edition}/{row}")
 
 
 def on_disk(run):
-    return Decisions(run / "decisions.sqlite").current()
+    return {entry.path: entry.true_class for entry in Decisions(run / "decisions.sqlite").log()}
 
 
-def test_each_choice_stores_the_true_class(run, samples):
-    page = Page(run)
-    page.decide([0, 12, 30, 119], "accept")
-    page.decide([1, 118], "keep")
-    page.decide([2], "class", name="dog")
-    page.decide([3], "out_of_set")
+def test_each_decision_stores_the_true_class(run):
     expected = {0: "dog", 12: None, 30: "cat", 119: "fox", 1: "dog", 2: "dog", 3: None}
-    assert on_disk(run) == {"label": {samples["digest"][r]: name for r, name in expected.items()}}
-    restarted = Page(run).get("samples", status="decided")
+    Page(run).decide(expected)
+    assert on_disk(run) == {f"{row}.png": name for row, name in expected.items()}
+    restarted = Page(run).queue(status="decided")
     assert restarted["decisions"] == {str(row): name for row, name in expected.items()}
-    assert restarted["progress"] == {"decided": 7, "flags": 18, "flags_decided": 5}
+    assert (restarted["progress"]["decided"], restarted["progress"]["flags_decided"]) == (7, 5)
 
 
 def test_undo_brings_back_the_earlier_decision(run):
-    Page(run).decide([0], "keep")
-    Page(run).decide([0, 1], "out_of_set")
+    Page(run).decide({0: "cat"})
+    assert Page(run).decide({0: None, 1: None}).status_code == 412  # it has not seen the first
+    Page(run).decide({0: None, 1: None}, seen={0: "cat"})
     page = Page(run)
     undone = page.undo().json
     assert (undone["rows"], undone["decisions"]) == ([0, 1], {"0": "cat"})
@@ -76,61 +85,105 @@ def test_undo_brings_back_the_earlier_decision(run):
     assert page.undo().json["rows"] == []
 
 
+def test_after_a_reload_undo_takes_the_last_step_but_never_a_later_one_of_another_tab(run):
+    Page(run).decide({0: "cat"})  # an earlier sitting
+    page = Page(run)
+    page.decide({1: "dog"})
+    page.reload()
+    Decisions(run / "decisions.sqlite").add([Decision("label", "0", "other.png", None)], "other")
+    assert page.undo().json["rows"] == [1]
+    assert on_disk(run) == {"0.png": "cat", "other.png": None}
+
+
 def test_filters_and_pages_skip_nothing_while_deciding(run):
     page = Page(run)
     assert page.rows(label="dog", verdict="flagged") == [1, 4, 7, 10, 13, 16]
-    assert page.rows(verdict="unlabeled") == [118, 119]
+    assert sorted(page.rows(verdict="unlabeled")) == [118, 119]
     assert page.rows(label="no such class") == []
     first = page.rows()
-    page.decide(first[:10], "keep")
-    assert first + page.rows(after=first[-1]) == list(range(120))
-    assert page.rows()[0] == 10 and page.rows(status="all")[0] == 0
+    page.decide(dict.fromkeys(first[:10], "cat"))
+    assert sorted(first + page.rows(have=first)) == list(range(120))
+    assert not set(first[:10]) & set(page.rows())
+    assert set(page.rows(status="decided", verdict="flagged")) == set(first[:10])
 
 
 def test_groups_come_by_rank_with_all_their_undecided_members(run):
     page = Page(run)
-    page.decide([3], "keep")
+    assert page.get("groups", verdict="out_of_set")["entries"][0]["suggestion"] is None
+    page.decide({3: "dog"})
     listed = page.get("groups")
     first = listed["entries"][0]
     assert listed["total"] == 12
     assert sorted(first["rows"]) == [0, *range(6, 30, 3)]
     assert (first["label"], first["flagged"], first["suggestion"]) == ("cat", 5, "cat")
     assert [group["rank"] for group in page.get("groups", after=9)["entries"]] == [10, 11]
-    assert page.get("groups", verdict="out_of_set")["entries"][0]["suggestion"] is None
 
 
-def test_typical_images_are_clean_and_not_overruled(run):
-    page = Page(run)
-    page.decide([117], "out_of_set")
-    assert page.get("classes")["classes"][0] == {"name": "cat", "typical": [*range(114, 90, -3)]}
+def test_page_python_and_export_agree_on_what_decisions_teach(samples, tmp_path):
+    """Rows from 90 on look alike, and are the most typical. Half are marked out of set."""
+    features = np.random.default_rng(0).normal(size=(120, 64)).astype(np.float32)
+    features[90:, 0] += 30
+    by_path = features[np.argsort(samples["path"].to_numpy(str))]
+    page = Page(run := write_run(tmp_path / "run", samples, tmp_path / "images", by_path))
+    assert page.get("classes")["classes"][0] == {"name": "cat", "typical": [*range(117, 93, -3)]}
+    kept = {row: samples["label"][row] for row in range(30, 45)}
+    change = page.decide(dict.fromkeys(range(90, 105)) | kept).json
+    entries = page.queue(status="all")["entries"]
+    entries += page.queue(status="all", have=[entry["row"] for entry in entries])["entries"]
+    shown = pd.DataFrame(entries).set_index("path").sort_index()
+    assert set(shown["verdict"][shown["row"].between(105, 117)]) == {"out_of_set"}
+
+    in_python = labelsift.load(run).samples.set_index("path").sort_index()
+    for column in ("verdict", "suggested_label", "p_clean"):
+        assert list(in_python[column]) == list(shown[column])
+    labelsift.load(run).export(tmp_path / "out.csv", format="csv", mislabeled="drop")
+    flagged = shown["verdict"].isin(["mislabeled", "out_of_set"])
+    assert set(pd.read_csv(tmp_path / "out.csv")["path"]) == set(shown.index[~flagged])
+
+    assert change["progress"] == {"decided": 30, "flags": flagged.sum(), "flags_decided": 15}
+    assert max(max(entry["typical"]) for entry in page.get("classes")["classes"]) < 90
 
 
-def test_a_decision_covers_copies_but_not_other_attributes(tmp_path):
+def test_a_decision_touches_neither_copies_nor_other_attributes(tmp_path):
     both = pd.concat([samples_of(), samples_of(classes=["no", "yes"], attribute="kids")])
-    both = write_images(tmp_path / "images", both.replace({"path": {"1.png": "0.png"}}))
+    both = write_images(tmp_path / "images", both)
+    both.loc[1, "digest"] = both["digest"].iloc[0]
     page = Page(write_run(tmp_path / "run", both, tmp_path / "images"))
-    assert page.decide([0], "out_of_set").json["rows"] == [0, 1]
+    assert page.decide({0: None}).json["rows"] == [0]
     assert page.rows(attribute="kids")[0] == 120
-    assert page.decide([120], "keep").status_code == 400
+    assert page.decide({120: "cat"}).status_code == 400
 
 
 def test_outside_decisions_show_unless_their_class_is_gone(run, samples):
     page = Page(run)
     step = [Decision("label", samples["digest"][r], "", c) for r, c in enumerate(["elk", "fox"])]
     Decisions(run / "decisions.sqlite").add([*step, Decision("label", "gone", "", "fox")])
-    assert page.get("samples", status="decided")["decisions"] == {"1": "fox"}
-    assert page.rows()[:2] == [0, 2]
+    assert page.queue(status="decided")["decisions"] == {"1": "fox"}
+    assert 0 in page.rows()
+
+
+def test_a_class_edit_is_one_step_that_the_page_can_undo(run):
+    page = Page(run)
+    page.decide({2: "dog"})
+    edit = {"attribute": "label", "tab": page.tab, "old": "dog", "new": "cat"}
+    change = page.post("rename", edit).json
+    assert (change["classes_changed"], change["decisions"]) == (True, {"2": "cat"})
+    assert page.get("changes")["classes"] == ["cat", "fox"]
+    assert page.post("rename", edit).status_code == 400
+    assert page.undo().json["decisions"] == {"2": "dog"}
+    assert page.get("changes")["classes"] == ["cat", "dog", "fox"]
+    assert page.post("redo").json["decisions"] == {"2": "cat"}
 
 
 def test_a_page_from_before_a_new_fit_decides_nothing(run, samples, tmp_path):
     page = Page(run)
     write_run(run, samples[::-1], tmp_path / "images")
-    assert page.decide([0], "out_of_set").status_code == 409
+    assert page.decide({0: None}).status_code == 409
     assert page.image(0).status_code == 404
     assert on_disk(run) == {}
     page.reload()
-    page.decide([0], "out_of_set")
-    assert on_disk(run) == {"label": {samples["digest"][119]: None}}
+    page.decide({0: None})
+    assert on_disk(run) == {"119.png": None}
 
 
 @pytest.mark.parametrize(
@@ -145,10 +198,10 @@ def test_a_page_from_before_a_new_fit_decides_nothing(run, samples, tmp_path):
 )
 def test_only_its_own_page_changes_anything(run, headers):
     page = Page(run)
-    page.decide([0], "keep")
+    page.decide({0: "cat"})
     before = on_disk(run)
     page.headers |= headers
-    assert {page.decide([1], "keep").status_code, page.undo().status_code} <= {400, 403}
+    assert {page.decide({1: "dog"}).status_code, page.undo().status_code} <= {400, 403}
     assert on_disk(run) == before
 
 
@@ -157,20 +210,20 @@ def test_another_host_name_is_not_given_the_token(run):
 
 
 @pytest.mark.parametrize(
-    ("rows", "choice", "more"),
+    ("classes", "more"),
     [
-        ([], "keep", {}),
-        ([-1], "keep", {}),
-        ([0, 120], "keep", {}),
-        ([10**30], "keep", {}),
-        ([119], "keep", {}),
-        ([0], "burn", {}),
-        ([0], "class", {"name": "elk"}),
-        ([0], "keep", {"attribute": "size"}),
+        ({}, {}),
+        ({-1: "cat"}, {}),
+        ({0: "cat", 120: "cat"}, {}),
+        ({10**30: "cat"}, {}),
+        ({119: ""}, {}),
+        ({0: "elk"}, {}),
+        ({0: "cat"}, {"tab": ""}),
+        ({0: "cat"}, {"attribute": "size"}),
     ],
 )
-def test_a_malformed_step_is_refused_whole(run, rows, choice, more):
-    response = Page(run).decide(rows, choice, **more)
+def test_a_malformed_step_is_refused_whole(run, classes, more):
+    response = Page(run).decide(classes, **more)
     assert response.status_code == 400 and response.json["error"]
     assert on_disk(run) == {}
 
@@ -178,7 +231,7 @@ def test_a_malformed_step_is_refused_whole(run, rows, choice, more):
 def test_a_step_that_cannot_be_saved_is_not_confirmed(run):
     page = Page(run)
     (run / "decisions.sqlite-journal").mkdir()  # stops SQLite, also where tests run as root
-    response = page.decide([0], "keep")
+    response = page.decide({0: "cat"})
     assert response.status_code == 503 and "decisions.sqlite" in response.json["error"]
     (run / "decisions.sqlite-journal").rmdir()
     assert page.rows()[0] == 0

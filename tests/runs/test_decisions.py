@@ -16,6 +16,13 @@ def decision(digest, true_class, attribute="label"):
     return Decision(attribute, digest, f"{digest}.png", true_class)
 
 
+def true_classes(decisions):
+    latest = {}
+    for entry in decisions.log():
+        latest.setdefault(entry.attribute, {})[entry.digest] = entry.true_class
+    return latest
+
+
 def run_python(code, folder):
     start = "from labelsift.runs.decisions import *\ndecisions = Decisions('decisions.sqlite')\n"
     command = [sys.executable, "-c", start + code]
@@ -30,7 +37,7 @@ def file(tmp_path):
 
 
 def test_reading_and_undoing_create_nothing(file):
-    assert Decisions(file).current() == {}
+    assert true_classes(Decisions(file)) == {}
     assert Decisions(file).undo() == []
     assert not file.exists()
 
@@ -39,18 +46,18 @@ def test_the_latest_decision_holds_and_undo_takes_back_whole_steps(file):
     Decisions(file).add([decision("a", "cat"), decision("a", "yes", "kids")])
     second = [decision("a", None), decision("b", "007")]
     Decisions(file).add(second)
-    assert Decisions(file).current() == {"label": {"a": None, "b": "007"}, "kids": {"a": "yes"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": None, "b": "007"}, "kids": {"a": "yes"}}
     assert Decisions(file).undo() == second
-    assert Decisions(file).current() == {"label": {"a": "cat"}, "kids": {"a": "yes"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": "cat"}, "kids": {"a": "yes"}}
     assert len(Decisions(file).undo()) == 2
-    assert Decisions(file).current() == {}
+    assert true_classes(Decisions(file)) == {}
 
 
 def test_one_file_holds_everything_and_reading_leaves_it_alone(file, tmp_path):
     Decisions(file).add([decision("a", "cat")])
     before = file.read_bytes(), file.stat().st_mtime_ns
     copy = shutil.copy(file, tmp_path)
-    assert Decisions(copy).current() == Decisions(file).current() == {"label": {"a": "cat"}}
+    assert true_classes(Decisions(copy)) == true_classes(Decisions(file)) == {"label": {"a": "cat"}}
     assert list(file.parent.iterdir()) == [file]
     assert (file.read_bytes(), file.stat().st_mtime_ns) == before
 
@@ -63,15 +70,17 @@ def test_version_1_stays_readable(file):
             INSERT INTO decisions VALUES (1, 'label', 'a', 'a.png', 'cat', '2026-01-01 00:00:00');
             PRAGMA user_version = 1;
         """)
-    assert Decisions(file).current() == {"label": {"a": None}}
+    before = file.read_bytes()
+    assert true_classes(Decisions(file)) == {"label": {"a": None}}
+    assert file.read_bytes() == before
     Decisions(file).add([decision("b", "dog")])
-    assert Decisions(file).current() == {"label": {"a": None, "b": "dog"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": None, "b": "dog"}}
     Decisions(file).undo()
     Decisions(file).undo()
-    assert Decisions(file).current() == {"label": {"a": "cat"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": "cat"}}
 
 
-def test_a_tab_undoes_and_redoes_its_own_steps_and_those_from_before_a_restart(file):
+def test_a_tab_undoes_and_redoes_its_own_steps_and_those_from_before_it_was_opened(file):
     decisions, steps = Decisions(file), [[decision(digest, "cat")] for digest in "abc"]
     for step, tab in zip(steps, ("gone", "one", "two"), strict=True):
         decisions.add(step, tab)
@@ -90,7 +99,7 @@ def test_a_windows_share_has_a_uri_without_a_host():
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ("PRAGMA user_version = 3", "version 3.*Upgrade"),
+        ("PRAGMA user_version = 4", "version 4.*Upgrade"),
         ("CREATE TABLE recipes (name)", "not written by labelsift"),
         (None, "damaged"),
     ],
@@ -104,7 +113,7 @@ def test_other_files_are_refused_and_left_alone(file, script, message):
         file.write_bytes(file.read_bytes()[:5000])
     before = file.read_bytes()
     decisions = Decisions(file)
-    for use in decisions.current, decisions.undo, lambda: decisions.add([decision("a", None)]):
+    for use in decisions.log, decisions.undo, lambda: decisions.add([decision("a", None)]):
         with pytest.raises(LabelsiftError, match=message):
             use()
     assert file.read_bytes() == before
@@ -119,7 +128,7 @@ def step():
 decisions.add(step())"""
     run_python(crash, file.parent)
     assert file.with_name("decisions.sqlite-journal").exists()
-    assert Decisions(file).current() == {"label": {"a": "cat"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": "cat"}}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
@@ -130,7 +139,7 @@ import resource
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 decisions.add(Decision("label", str(n), "x", None) for n in range(5000))"""
     assert "Free some space" in run_python(fill, file.parent).stderr
-    assert Decisions(file).current() == {"label": {"a": "cat"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": "cat"}}
 
 
 @pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="needs file permissions")
@@ -140,7 +149,7 @@ def test_a_read_only_folder_can_be_read_but_not_written(file):
     file.parent.chmod(0o555)
     with pytest.raises(LabelsiftError, match="writable"):
         Decisions(file).add([decision("a", "dog")])
-    assert Decisions(file).current() == {"label": {"a": "cat"}}
+    assert true_classes(Decisions(file)) == {"label": {"a": "cat"}}
     file.parent.chmod(0o755)
 
 

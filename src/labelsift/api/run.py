@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +11,17 @@ import pandas as pd
 
 from labelsift.errors import LabelsiftError
 from labelsift.files import Place, path_of
-from labelsift.progress import showing
+from labelsift.progress import say, showing
+from labelsift.runs.class_edits import current_classes
 from labelsift.runs.folder import RunFolder
+from labelsift.runs.probabilities import class_probabilities
+from labelsift.runs.renaming import rename_class, undo_rename
 from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS
+from labelsift.runs.reviewed import ReviewedRun, most_doubtful_first
 
 if TYPE_CHECKING:
     from labelsift.inference.stored_model import LoadedModel
     from labelsift.report.gallery import Gallery
-
-FORMATS = ("folder", "csv", "onnx", "label-studio", "fiftyone")
 
 
 class Run:
@@ -67,36 +69,40 @@ class Run:
 
     @property
     def classes(self) -> dict[str, list[str]]:
-        """The class names of each attribute. Class folders have the one attribute "label"."""
-        return self._folder.record().classes
+        """The current classes of each attribute. Class folders have the one attribute "label"."""
+        return current_classes(self._folder)
 
     @property
     def figures(self) -> dict[str, dict[str, Any]]:
-        """The counts and accuracies of each attribute, as in run.json."""
-        return {name: asdict(own) for name, own in self._folder.record().figures.items()}
+        """The counts and accuracies of each attribute, as the last fit wrote them to run.json."""
+        return {name: asdict(figures) for name, figures in self._folder.record().figures.items()}
 
     @property
     def samples(self) -> pd.DataFrame:
-        """The rows of samples.csv: a verdict for each image and attribute, most doubtful first."""
-        return self._folder.results().samples[SAMPLE_COLUMNS]
+        """A verdict for each image and attribute, most doubtful first.
+
+        These are the rows of samples.csv, as corrected by what has been decided since the fit. The
+        review page and `export` use the same verdicts.
+        """
+        return most_doubtful_first(ReviewedRun(self._folder).results().samples)[SAMPLE_COLUMNS]
 
     @property
     def test_samples(self) -> pd.DataFrame:
-        """The rows of test_samples.csv: verdicts and predictions on the test split, if any."""
-        self._folder.require_format_2("verdicts on its test split")
-        return self._folder.results().test_samples[TEST_COLUMNS]
+        """Verdicts and predictions on the test split, if any, with the review decisions on it."""
+        self._folder.require("test_samples", "verdicts on its test split")
+        return most_doubtful_first(ReviewedRun(self._folder).results().test_samples)[TEST_COLUMNS]
 
     @property
     def features(self) -> np.ndarray:
         """The features that the labels were judged on, in the order of the rows of `samples`."""
-        return self._folder.array("features")[self._folder.results().samples["image"]]
+        reviewed = ReviewedRun(self._folder)
+        return reviewed.features[most_doubtful_first(reviewed.results().samples)["image"]]
 
     @property
     def probabilities(self) -> pd.DataFrame:
         """Out-of-fold probabilities, by class, in the order of the rows of `samples`."""
-        from labelsift.runs.probabilities import probabilities
-
-        return probabilities(self._folder)
+        reviewed = ReviewedRun(self._folder)
+        return class_probabilities(reviewed, most_doubtful_first(reviewed.results().samples))
 
     @property
     def skipped(self) -> pd.DataFrame:
@@ -143,7 +149,8 @@ class Run:
         """
         from labelsift.report.gallery import Gallery, chosen_rows
 
-        results = self._folder.results()
+        results = ReviewedRun(self._folder).results()
+        results = replace(results, samples=most_doubtful_first(results.samples))
         store = self._folder.images(results, None if images is None else path_of(images, "images"))
         return Gallery(chosen_rows(results, rows, label, verdict, attribute), store, limit)
 
@@ -180,7 +187,8 @@ class Run:
         features : array of shape (rows, d), optional
             For a run on your own features: those of the rows of the DataFrame `data`.
         max_noise : float, optional
-            Raise `LabelsiftError` if a larger share of the judged labels is flagged.
+            Raise `LabelsiftError` if a larger share of the images is flagged or could not be
+            judged: unreadable, unlabelled, or in a class that the run cannot judge.
         device : str, default "auto"
             "cpu", "cuda", "cuda:N" or "mps".
         progress : bool, default True
@@ -197,11 +205,11 @@ class Run:
         >>> sorted(set(batch["verdict"]))
         ['clean', 'mislabeled']
         """
-        from labelsift.inference.check import check, check_limit, excess
+        from labelsift.inference.check import check
+        from labelsift.inference.gate import check_limit, why_it_fails
         from labelsift.models.hardware import explaining_memory_errors
 
         check_limit(max_noise)
-        self._folder.require_format_2("what `check` needs")
         options = {
             "path_column": path_column,
             "label_columns": label_column,
@@ -209,12 +217,10 @@ class Run:
             "unlabeled": unlabeled,
         }
         with showing(progress), explaining_memory_errors():
-            samples = check(
-                self._folder, self._loaded(str(device)), data, labels, options, features
-            )
-        if message := excess(samples, max_noise):
+            batch = check(self._folder, self._loaded(str(device)), data, labels, options, features)
+        if message := why_it_fails(batch, max_noise):
             raise LabelsiftError(message)
-        return samples
+        return batch.samples
 
     def predict(
         self,
@@ -238,7 +244,7 @@ class Run:
         top_k : int, default 1
             How many classes to name for each image.
         allow_unknown : bool, default False
-            Answer "unknown" where `p_out_of_set` is above 0.5.
+            Predict "unknown" where `p_out_of_set` is above 0.5.
         device : str, default "auto"
             "cpu", "cuda", "cuda:N" or "mps".
         progress : bool, default True
@@ -270,14 +276,21 @@ class Run:
         min_confidence: float = 0.0,
         only_reviewed: bool = False,
         drop_copies: bool = False,
+        keep_leaks: bool = False,
         with_test: bool = False,
+        split: str | Sequence[float] | None = None,
+        seed: int | None = None,
+        soft: bool = False,
         attribute: str | None = None,
         link: bool = False,
         images: Place | None = None,
         overwrite: bool = False,
         progress: bool = True,
     ) -> None:
-        """Write the cleaned data or the model. Review decisions overrule verdicts.
+        """Write the cleaned data or the model. The verdicts are those of `samples`.
+
+        Every image that is relabelled or left out is listed with the reason: in changes.csv in a
+        folder, or in NAME-changes.csv beside a table.
 
         Parameters
         ----------
@@ -286,15 +299,26 @@ class Run:
         format : {"folder", "csv", "onnx", "label-studio", "fiftyone"}
             Class folders, a label table, or the model; or the open flags, for one of those tools.
         mislabeled : {"relabel", "drop"}, default "relabel"
-            What becomes of a mislabeled image. Outsiders are always dropped.
+            What becomes of a mislabeled image. It is relabelled only if the suggested class is more
+            likely right than wrong, and else dropped. Outsiders are always dropped.
         min_confidence : float, default 0
             Act only on verdicts that are at least this probable.
         only_reviewed : bool, default False
             Act on people's decisions alone, and on no verdict.
         drop_copies : bool, default False
-            Keep one file of each picture, and in training none that the test split has.
+            Keep one file of each picture.
+        keep_leaks : bool, default False
+            Keep the training images that the validation or test split has a copy of.
         with_test : bool, default False
-            Write the test split too, apart from the training split.
+            Write the run's test and validation splits too. Only people change their labels.
+        split : str or list of float, optional
+            Divide the training images into training, validation and test, as in "80,10,10".
+            Copies and groups stay on one side, and only people change held-out labels.
+        seed : int, optional
+            The seed of `split`. By default, that of the run.
+        soft : bool, default False
+            Add a column p_CLASS for each class to the table: the probability that it is the
+            image's true class.
         attribute : str, optional
             Export only this attribute. Class folders need one where the run has several.
         link : bool, default False
@@ -310,34 +334,70 @@ class Run:
         --------
         >>> labelsift.load("run").export("cleaned.csv", format="csv", min_confidence=0.9)
         """
-        from labelsift.export import cleaning, datasets, flags
+        from labelsift.export import export
+        from labelsift.export.options import ExportOptions, split_shares
 
-        if format not in FORMATS:
-            raise LabelsiftError(f"Unknown format {format!r}. Use one of {', '.join(FORMATS)}.")
-        run, target = self._folder, path_of(out, "out")
+        options = ExportOptions(
+            format=format,
+            mislabeled=mislabeled,
+            min_confidence=min_confidence,
+            only_reviewed=only_reviewed,
+            drop_copies=drop_copies,
+            keep_leaks=keep_leaks,
+            with_test=with_test,
+            shares=split_shares(split),
+            seed=seed,
+            soft=soft,
+            attribute=attribute,
+            link=link,
+            moved_to=None if images is None else path_of(images, "images"),
+            overwrite=overwrite,
+        )
         with showing(progress):
-            if format == "onnx":
-                from labelsift.export.onnx_model import write_onnx
+            export(self._folder, path_of(out, "out"), options)
 
-                return write_onnx(run, target, overwrite)
-            moved_to = None if images is None else path_of(images, "images")
-            options = cleaning.Cleaning(
-                mislabeled,
-                min_confidence,
-                only_reviewed,
-                drop_copies,
-                with_test,
-                attribute,
-                moved_to,
-            )
-            results = run.results()
-            if format in ("label-studio", "fiftyone"):
-                return flags.write_flags(run, results, options, format, target, link, overwrite)
-            splits = cleaning.clean(run, results, options, needs_images=format == "folder")
-            if format == "folder":
-                return datasets.write_folder(run, splits, target, link)
-            group_column = results.record.settings.get("group_column")
-            return datasets.write_tables(run, splits, group_column, target, overwrite)
+    def rename(
+        self,
+        old: str | None = None,
+        new: str | None = None,
+        *,
+        attribute: str | None = None,
+        undo: bool = False,
+        progress: bool = True,
+    ) -> None:
+        """Rename, merge or drop a class. Your images and label table are not changed.
+
+        The edit is stored with the review decisions. It holds at once for `samples`, `check`,
+        `predict` and `export`, and a new fit trains on the edited classes.
+
+        Parameters
+        ----------
+        old : str
+            The class to edit.
+        new : str
+            Its new name. An existing class merges the two, and "out_of_set" drops the class.
+        attribute : str, optional
+            The attribute, if several have a class `old`.
+        undo : bool, default False
+            Take back the latest class edit, in place of making one.
+        progress : bool, default True
+            Say on stderr what was done.
+
+        Examples
+        --------
+        >>> run = labelsift.load("run")
+        >>> run.rename("red", "crimson")
+        >>> "crimson" in run.classes["label"]
+        True
+        >>> run.rename(undo=True)
+        """
+        with showing(progress):
+            if undo and old is None and new is None:
+                say(undo_rename(self._folder))
+            elif not undo and old is not None and new is not None:
+                say(rename_class(self._folder, str(old), str(new), attribute))
+            else:
+                raise LabelsiftError("Give the old and the new name of a class, or --undo alone.")
 
 
 def load(run: Place) -> Run:

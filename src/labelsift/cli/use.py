@@ -1,4 +1,4 @@
-"""The commands that use a finished run: predict, check, review and export."""
+"""The commands that use a finished run: predict, check, review, rename and export."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +22,7 @@ def predict(
     ),
     top_k: Annotated[int, Option(min=1, metavar="K", help="Classes to name for each image.")] = 1,
     allow_unknown: Annotated[
-        bool, Option("--allow-unknown", help='Answer "unknown" for images of no known class.')
+        bool, Option("--allow-unknown", help='Predict "unknown" for images of no known class.')
     ] = False,
     device: Device = "auto",
     overwrite: Overwrite = False,
@@ -34,10 +34,11 @@ def predict(
     from labelsift.data.store import representable
     from labelsift.data.wording import count
     from labelsift.files import write_atomically
-    from labelsift.inference.predict import COLUMNS, check_destination
+    from labelsift.inference.predict import is_prediction_header
     from labelsift.runs.folder import RunFolder
+    from labelsift.runs.outputs import refuse_to_replace
 
-    check_destination(RunFolder(run), out, overwrite, COLUMNS)
+    refuse_to_replace(RunFolder(run), out, overwrite, is_prediction_header)
     predictions = loaded.predict(images, top_k=top_k, allow_unknown=allow_unknown, device=device)
     write_atomically(out, csv_bytes(predictions))
     echo(representable(f"Wrote {count(len(predictions), 'prediction')} to {out}."))
@@ -48,7 +49,8 @@ def check(
     data: Annotated[Path, Argument(metavar="DATA", help="New labelled images, as for fit.")],
     out: Annotated[Path, Option(metavar="FILE", help="The table to write.")] = Path("checked.csv"),
     max_noise: Annotated[
-        float | None, Option(metavar="SHARE", help="Exit with 1 above this share of flags.")
+        float | None,
+        Option(metavar="SHARE", help="Exit with 1 if more is flagged or cannot be judged."),
     ] = None,
     labels: Labels = None,
     path_column: PathColumn = None,
@@ -59,30 +61,33 @@ def check(
     overwrite: Overwrite = False,
 ) -> None:
     """Judge new labelled images against a finished run."""
-    loaded = labelsift.load(run)
     from labelsift.data.spreadsheet import csv_bytes
     from labelsift.data.store import representable
     from labelsift.files import write_atomically
-    from labelsift.inference.check import check_limit, excess
-    from labelsift.inference.predict import check_destination
+    from labelsift.inference.check import check as check_batch
+    from labelsift.inference.gate import check_limit, why_it_fails
+    from labelsift.inference.stored_model import LoadedModel
+    from labelsift.models.hardware import explaining_memory_errors
+    from labelsift.progress import showing
     from labelsift.report.summary import batch_summary
     from labelsift.runs.folder import RunFolder
+    from labelsift.runs.outputs import refuse_to_replace
     from labelsift.runs.results import SAMPLE_COLUMNS
 
+    folder = RunFolder(run)
     check_limit(max_noise)
-    check_destination(RunFolder(run), out, overwrite, SAMPLE_COLUMNS)
-    samples = loaded.check(
-        data,
-        labels=labels,
-        path_column=path_column,
-        label_column=label_column or None,
-        group_column=group_column,
-        unlabeled=unlabeled or None,
-        device=device,
-    )
-    write_atomically(out, csv_bytes(samples))
-    echo(representable(f"{batch_summary(samples)}\nVerdicts: {out}"))
-    if message := excess(samples, max_noise):
+    refuse_to_replace(folder, out, overwrite, lambda header: header == SAMPLE_COLUMNS)
+    options = {
+        "path_column": path_column,
+        "label_columns": label_column or None,
+        "group_column": group_column,
+        "unlabeled": unlabeled or None,
+    }
+    with showing(), explaining_memory_errors():
+        batch = check_batch(folder, LoadedModel(folder, device), data, labels, options, None)
+    write_atomically(out, csv_bytes(batch.samples))
+    echo(representable(f"{batch_summary(batch.samples)}\nVerdicts: {out}"))
+    if message := why_it_fails(batch, max_noise):
         echo(message, err=True)
         raise Exit(TOO_NOISY)
 
@@ -92,23 +97,39 @@ def review(
     images: Moved = None,
     port: Annotated[int, Option(metavar="N", help="On 127.0.0.1; 0 takes a free one.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
-    answers: Annotated[
+    imported: Annotated[
         Path | None,
-        Option("--import", metavar="FILE", help="Store a table's or a tool's answers, and exit."),
+        Option("--import", metavar="FILE", help="Store its classes as decisions, and exit."),
     ] = None,
     label_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="The column of the answers in --import.")
+        list[str] | None, Option(metavar="NAME", help="The column of the classes in --import.")
     ] = None,
 ) -> None:
     """Confirm or correct verdicts on a local page."""
-    if answers is not None:
-        from labelsift.review.importing import import_answers
+    if imported is not None:
+        from labelsift.review.importing import import_decisions
 
-        echo(import_answers(run, answers, label_column or ()))
+        echo(import_decisions(run, imported, label_column or ()))
         return
     from labelsift.review import serve
 
     serve(run, images, port, open_browser=not no_browser)
+
+
+def rename(
+    run: RunPath,
+    old: Annotated[str | None, Argument(metavar="OLD", help="The class to edit.")] = None,
+    new: Annotated[
+        str | None,
+        Argument(metavar="NEW", help="Its new name. An existing class merges; out_of_set drops."),
+    ] = None,
+    attribute: Annotated[
+        str | None, Option(metavar="NAME", help="The attribute, if several have the class.")
+    ] = None,
+    undo: Annotated[bool, Option("--undo", help="Take back the latest class edit.")] = False,
+) -> None:
+    """Rename, merge or drop a class. Your files are not changed."""
+    labelsift.load(run).rename(old, new, attribute=attribute, undo=undo)
 
 
 def export(
@@ -131,9 +152,23 @@ def export(
         bool, Option("--only-reviewed", help="Act on people's decisions alone, not on verdicts.")
     ] = False,
     drop_copies: Annotated[
-        bool, Option("--drop-copies", help="One file of each picture, and no test picture.")
+        bool, Option("--drop-copies", help="Keep one file of each picture.")
     ] = False,
-    with_test: Annotated[bool, Option("--with-test", help="The test split too, apart.")] = False,
+    keep_leaks: Annotated[
+        bool, Option("--keep-leaks", help="Keep training copies of held-out images.")
+    ] = False,
+    with_test: Annotated[
+        bool, Option("--with-test", help="Write the test and validation splits too.")
+    ] = False,
+    split: Annotated[
+        str | None, Option(metavar="80,10,10", help="Divide into training, validation and test.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Of --split; by default the run's.")
+    ] = None,
+    soft: Annotated[
+        bool, Option("--soft", help="Add each class's probability to the table.")
+    ] = False,
     attribute: Annotated[str | None, Option(metavar="NAME", help="Only this attribute.")] = None,
     link: Annotated[bool, Option("--link", help="Symbolic links in place of copies.")] = False,
     images: Moved = None,
@@ -147,7 +182,11 @@ def export(
         min_confidence=min_confidence,
         only_reviewed=only_reviewed,
         drop_copies=drop_copies,
+        keep_leaks=keep_leaks,
         with_test=with_test,
+        split=split,
+        seed=seed,
+        soft=soft,
         attribute=attribute,
         link=link,
         images=images,

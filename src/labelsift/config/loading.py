@@ -14,15 +14,17 @@ from labelsift.config.training import PRESETS
 from labelsift.errors import LabelsiftError
 
 SCRATCH_BACKBONE = "conv6"
-# The edition goes up when a default changes, or when training changes so that it cannot go on from
-# an earlier checkpoint. FORMER has each edition's defaults, presets' included, as (then, now).
-EDITION = 2
-FORMER = {
+# The edition goes up when a default changes, or when the same input and settings give other
+# results: a run of an earlier edition is neither resumed nor kept as it is. FORMER has the
+# defaults, presets' included, that changed after each edition, as (old value, new value).
+EDITION = 3
+FORMER: dict[int, dict[str, tuple[object, object]]] = {
     1: {
         "iterative.pull_weight": (0.1, 1.0),
         "training.trainable_blocks": (2, 4),
         "a2nl.unit_decay_end": (1.0, 0.01),
-    }
+    },
+    2: {"names": (False, None)},
 }
 
 Tree = dict[str, Any]
@@ -67,11 +69,15 @@ def as_json(settings: Settings) -> Tree:
 
 
 def differences(stored: Tree, edition: int, settings: Settings) -> list[str]:
-    """Describe what differs. A default that is new or has changed since `edition` does not."""
+    """Describe the settings that differ from the `stored` ones of a run of `edition`.
+
+    A setting that was added or removed since then, or whose default has changed, is no difference.
+    """
     before, now = _flat(as_json(Settings())) | _flat(stored), _flat(as_json(settings))
-    for name, change in FORMER.get(edition, {}).items():
-        if (before[name], now[name]) == change:
-            before[name] = now[name]
+    for since in range(edition, EDITION):
+        for name, (old_default, new_default) in FORMER.get(since, {}).items():
+            if (before.get(name), now.get(name)) == (old_default, new_default):
+                before[name] = new_default
     changed = [name for name in now if before[name] != now[name]]
     return [f"{name} was {_shown(before[name])} and is now {_shown(now[name])}" for name in changed]
 

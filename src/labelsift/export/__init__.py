@@ -1,1 +1,20 @@
-"""Writing the cleaned data, the open flags or the model."""
+"""Writing the cleaned data, the open flags or the model: a file for each format."""
+
+from pathlib import Path
+
+from labelsift.export.cleaning import clean
+from labelsift.export.flags import write_flags
+from labelsift.export.folders import write_folder
+from labelsift.export.options import ExportOptions
+from labelsift.export.tables import write_tables
+from labelsift.runs.folder import RunFolder
+
+
+def export(run: RunFolder, out: Path, options: ExportOptions) -> None:
+    if options.format == "onnx":
+        from labelsift.export.onnx_model import write_onnx  # slow to import
+
+        write_onnx(run, out, options.overwrite)
+    else:
+        write = {"folder": write_folder, "csv": write_tables}.get(options.format, write_flags)
+        write(clean(run, options), out, options)

@@ -1,176 +1,155 @@
-"""The labels that remain once verdicts and review decisions are acted on."""
+"""The one cleaned table that every format of `export` is written from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from labelsift.audit.records import NO_LABEL
+from labelsift.audit.records import VERDICTS
 from labelsift.data import ImageStore
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
-from labelsift.models.embedding import file_digests
+from labelsift.export import copies, labels
+from labelsift.export.freshness import refuse_edited_labels, stale_images
+from labelsift.export.options import ExportOptions
+from labelsift.export.splitting import PARTS, assign_parts
 from labelsift.progress import say
-from labelsift.runs.answers import decided, without_withdrawn
-from labelsift.runs.decisions import Decisions
-from labelsift.runs.folder import DECISIONS, RunFolder
-from labelsift.runs.results import UNLABELED, Results
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.results import Results
+from labelsift.runs.reviewed import ReviewedRun
+from labelsift.runs.splits import all_samples, picture_numbers
 
-
-@dataclass(frozen=True)
-class Cleaning:
-    """The options of `export`."""
-
-    mislabeled: str
-    min_confidence: float
-    only_reviewed: bool
-    drop_copies: bool
-    with_test: bool
-    attribute: str | None
-    moved_to: Path | None
-
-    def __post_init__(self) -> None:
-        if self.mislabeled not in ("relabel", "drop"):
-            raise LabelsiftError(
-                f"--mislabeled cannot be {self.mislabeled!r}. Use relabel or drop."
-            )
-        if not (isinstance(self.min_confidence, Real) and 0 <= self.min_confidence <= 1):
-            raise LabelsiftError(
-                f"--min-confidence cannot be {self.min_confidence!r}. Give 0 to 1, as in 0.9."
-            )
+PART_OF_SPLIT = dict(zip(("train", "validation", "test"), PARTS, strict=True))
 
 
 @dataclass(frozen=True)
 class Cleaned:
-    """One split, without the files that have changed since the fit."""
+    """`samples` are reviewed rows of the exported splits and attributes, with these columns too:
 
-    split: str
-    store: ImageStore | None  # None if the images are not where they were
-    samples: pd.DataFrame  # with "decided", and as if undone decisions had never been made
-    labels: pd.DataFrame  # by path, a column for each attribute; "" where there is no label
+    split      where the run has the image: "train", "validation" or "test"
+    part       where the export puts it: one of PARTS
+    new_label  "" for no label, and None if the image is left out for this attribute
+    reason     why the label is changed or left out; else ""
+    p_wrong    the probability that a change by the model is a mistake
+    stale      whether the file has changed or gone since the fit
+    """
+
+    reviewed: ReviewedRun
+    results: Results
+    classes: dict[str, list[str]]  # by exported attribute
+    stores: dict[str, ImageStore]  # by split; empty if the images are not where they were
+    samples: pd.DataFrame
 
 
-def clean(run: RunFolder, results: Results, options: Cleaning, needs_images: bool) -> list[Cleaned]:
-    """Return the training split, and the test split if it is asked for."""
+def clean(run: RunFolder, options: ExportOptions) -> Cleaned:
+    reviewed, log = ReviewedRun(run), run.decisions().log()
+    results = reviewed.results(log)
+    classes = _chosen_classes(run, results, options)
+    reviewed.edits.refuse_undone()
+    refuse_edited_labels(run, results.record, options.moved_to)
+    stores = _stores(run, results, options)
+
+    samples = all_samples(results)
+    samples = samples.assign(picture=picture_numbers(samples, results.duplicates), stale=False)
+    samples = samples.assign(part=samples["split"].map(PART_OF_SPLIT), leak=copies.leaks(samples))
+    samples = samples[(samples["split"] == "train") | options.with_test]
+    samples = pd.concat(
+        labels.by_people(samples[samples["attribute"] == attribute], names)
+        for attribute, names in classes.items()
+    )
+    for split in samples["split"].unique() if stores else ():
+        in_split = samples["split"] == split
+        reasons = samples["path"].map(stale_images(samples[in_split], stores[split], log))
+        samples["stale"] |= in_split & reasons.notna()
+        samples = labels.leaving_out(samples, samples["stale"], reasons)
+    if not options.keep_leaks:
+        samples = labels.leaving_out(samples, samples["leak"], copies.LEAK)
+    if options.shares is not None:
+        seed = results.record.settings.get("seed", 0) if options.seed is None else options.seed
+        samples = _divided(samples, options, seed)
+    if not options.only_reviewed:
+        samples = labels.by_verdicts(samples, options)
+    if options.drop_copies:
+        samples = labels.leaving_out(samples, copies.spare_copies(samples), copies.SPARE_COPY)
+    return Cleaned(reviewed, results, classes, stores, samples.sort_values("path", kind="stable"))
+
+
+def announce(cleaned: Cleaned) -> None:
+    """Say what has become of each attribute's labels, and how many changes may be mistakes."""
+    for part in PARTS:
+        in_part = cleaned.samples[cleaned.samples["part"] == part]
+        for attribute in cleaned.classes if len(in_part) else ():
+            samples = in_part[in_part["attribute"] == attribute]
+            dropped = samples["new_label"].isna()
+            changed = ~dropped & (samples["new_label"] != samples["fitted_label"])
+            where = {"train": "", "val": " (validation split)", "test": " (test split)"}[part]
+            say(
+                f"'{attribute}'{where}: {(~dropped & ~changed).sum():,} kept, "
+                f"{changed.sum():,} relabelled, {dropped.sum():,} dropped."
+            )
+            for line in _caveats(samples, part):
+                say(f"  {line}")
+
+
+def _chosen_classes(
+    run: RunFolder, results: Results, options: ExportOptions
+) -> dict[str, list[str]]:
     classes = results.record.classes
     if options.attribute is not None and options.attribute not in list(classes):
         raise LabelsiftError(
             f"The run has no attribute {options.attribute!r}. Use one of {some(classes)}."
         )
     if options.with_test:
-        run.require_format_2("verdicts on its test split")
-        if results.test_samples.empty:
+        run.require("test_samples", "verdicts on its test split")
+        if results.test_samples.empty and results.validation_samples.empty:
             raise LabelsiftError("The run has no test split. Fit with --test, or drop --with-test.")
-    store = None
+    return {name: names for name, names in classes.items() if options.attribute in (None, name)}
+
+
+def _stores(run: RunFolder, results: Results, options: ExportOptions) -> dict[str, ImageStore]:
     try:
-        store = run.images(results, options.moved_to)
+        return run.stores(results, options.moved_to)
     except LabelsiftError as error:
-        if needs_images:
+        if options.format != "csv":
             raise
-        say(f"Whether images have changed since the fit is not checked. {error}")
-    splits = [("train", results.samples, store)]
-    if options.with_test:
-        test_store = store and run.test_store(results.record, options.moved_to)
-        splits.append(("test", results.test_samples.assign(trusted=False), test_store))
-    return [_split(run, results, options, *split) for split in splits]
+        say(f"Could not check whether images have changed since the fit. {error}")
+        return {}
 
 
-def _split(
-    run: RunFolder,
-    results: Results,
-    options: Cleaning,
-    split: str,
-    samples: pd.DataFrame,
-    store: ImageStore | None,
-) -> Cleaned:
-    log, columns, parts = Decisions(run.path / DECISIONS).log(), {}, []
-    stale = _stale(samples, store) if store else []
-    for name, classes in results.record.classes.items():
-        if options.attribute not in (None, name):
-            continue
-        own = samples[samples["attribute"] == name]
-        true = decided(log, name, classes, own, split).true
-        fresh = ~own["path"].isin(stale).to_numpy()
-        own, true = without_withdrawn(own, classes, true)[fresh].set_index("path"), true[fresh]
-        labels = _by_verdict(own, options.mislabeled == "relabel", options.min_confidence)
-        rows, guessed = true != NO_LABEL, ~own["trusted"].to_numpy()
-        if options.only_reviewed:
-            labels[guessed] = own["label"][guessed]
-        labels[rows] = np.array([*classes, None], object)[true[rows]]
-        columns[name] = pd.Series(labels, own.index, dtype=object)
-        parts.append(own.assign(decided=rows))
-        dropped = pd.isna(labels)
-        changed = (~dropped & (labels != own["label"].to_numpy())).sum()
-        kept, where = len(labels) - changed - dropped.sum(), " (test split)" * (split == "test")
-        say(f"'{name}'{where}: {kept:,} kept, {changed:,} relabelled, {dropped.sum():,} dropped.")
-        for line in _caveats(own[guessed & ~rows], labels[guessed & ~rows], split):
-            say(f"  {line}")
-    table, samples = pd.DataFrame(columns).sort_index(), pd.concat(parts)
-    dropped_images = table.isna().any(axis="columns") & (table.fillna("") == "").all(axis="columns")
-    table = table[~dropped_images].fillna("")
+def _divided(samples: pd.DataFrame, options: ExportOptions, seed: int) -> pd.DataFrame:
+    """Give the training images new parts. Where copies are to go, one of each counts."""
+    assert options.shares is not None
     if options.drop_copies:
-        table = table.drop(_spare_copies(results.duplicates, samples, table.index, split))
-    return Cleaned(split, store, samples, table)
+        samples = labels.leaving_out(samples, copies.spare_copies(samples), copies.SPARE_COPY)
+    if not (exported := labels.is_exported(samples)).any():
+        return samples
+    parts = assign_parts(samples[exported], options.shares, seed)
+    for part, share in zip(PARTS, options.shares, strict=True):
+        if share and not (parts == part).any():
+            say(f"The split '{part}' is empty: there are too few images or groups to divide.")
+    return samples.assign(part=samples["path"].map(parts).fillna("train"))
 
 
-def _stale(samples: pd.DataFrame, store: ImageStore) -> list[str]:
-    """Name the files that are no longer those which were judged."""
-    files = samples.drop_duplicates("path").sort_values("path")
-    now = file_digests(store, files["path"].tolist(), {}).astype(str)
-    differs = now != files["digest"].to_numpy()
-    for words, rows in (("changed", differs & (now != "")), ("missing or unreadable", now == "")):
-        if paths := files["path"][rows].tolist():
-            say(
-                f"Left out: {count(len(paths), 'image')} {words} since the fit: {some(paths, 3)}. "
-                "Fit again to bring the run up to date."
-            )
-    return files["path"][differs].tolist()
-
-
-def _spare_copies(
-    duplicates: pd.DataFrame, samples: pd.DataFrame, kept: pd.Index, split: str
-) -> list[str]:
-    """Return all but the surest file of each picture; in training, all that the test split has."""
-    own = duplicates[(duplicates["split"] == split) & duplicates["path"].isin(kept)]
-    settled = 2 * (samples["decided"] | samples["trusted"]) + (samples["label"] != "")
-    sureness = (settled + samples["p_clean"]).groupby(level=0).sum()
-    own = own.iloc[np.argsort(-sureness[own["path"]].to_numpy(), kind="stable")]
-    tested = duplicates["picture"][duplicates["split"] == "test"]
-    leaked = own["picture"].isin(tested) & (split == "train")
-    spare = own["path"][leaked | own["picture"].duplicated()].tolist()
-    among = f", {leaked.sum():,} of them of test images" if leaked.any() else ""
-    say(f"  Copies dropped: {len(spare):,}{among}.")
-    return spare
-
-
-def _caveats(samples: pd.DataFrame, labels: np.ndarray, split: str) -> Iterator[str]:
-    """Say what may be wrong with the new `labels` of rows that no person has settled."""
-    changed = labels != samples["label"].to_numpy()
-    if changed.any():
-        # Dropping is wrong for a clean image, and relabelling for an outsider too.
-        wrong = np.where(pd.isna(labels), samples["p_clean"], 1 - samples["p_mislabeled"])
+def _caveats(samples: pd.DataFrame, part: str) -> Iterator[str]:
+    kept = samples[samples["new_label"].notna() & ~samples["trusted"]]
+    if changes := int(samples["p_wrong"].count()):
         yield (
-            f"Of {count(int(changed.sum()), 'unreviewed change')}, about "
-            f"{wrong[changed].sum():,.0f} expected to be wrong. "
-            "--only-reviewed leaves them all out."
+            f"Of {count(changes, 'unreviewed change')}, about {samples['p_wrong'].sum():,.0f} "
+            "expected to be wrong. --only-reviewed makes none of them."
         )
-        if split == "test":
-            yield "Test labels that a model has corrected flatter that model."
-    if unjudged := int((~samples["judged"]).sum()):
+    if part != "train" and (flags := int(kept["verdict"].isin(VERDICTS[1:]).sum())):
+        yield (
+            f"Kept as given: {count(flags, 'flagged image')}. Only people change held-out labels, "
+            "since the model's corrections would flatter it. Decide them in review."
+        )
+    if leaks := int((samples["reason"] == copies.LEAK).sum()):
+        yield (
+            f"Left out of training: {count(leaks, 'image')} that a held-out split has too. "
+            "--keep-leaks keeps them."
+        )
+    if spare := int((samples["reason"] == copies.SPARE_COPY).sum()):
+        yield f"Copies dropped: {spare:,}."
+    if moved := int(samples["superseded"].sum()):
+        yield f"Relabelled by you after review, so the new label counts: {count(moved, 'image')}."
+    if unjudged := int((~kept["judged"]).sum()):
         yield f"Kept unjudged: {count(unjudged, 'image')}."
-
-
-def _by_verdict(samples: pd.DataFrame, relabel: bool, min_confidence: float) -> np.ndarray:
-    """Return the new labels, None where dropped. A trusted label is always used."""
-    verdict, trusted = samples["verdict"], samples["trusted"]
-    labels = samples["label"].to_numpy(object, copy=True)
-    moved = (verdict == "mislabeled") & (samples["p_mislabeled"] >= min_confidence)
-    outside = (verdict == "out_of_set") & (samples["p_out_of_set"] >= min_confidence)
-    told = (verdict == UNLABELED) & trusted
-    renamed = (moved & (trusted | relabel)) | told
-    labels[renamed] = samples["suggested_label"][renamed]
-    labels[(moved & ~renamed) | outside | (told & (samples["p_out_of_set"] > 0.5))] = None
-    return labels

@@ -8,82 +8,64 @@ from labelsift.audit.records import VERDICTS
 from labelsift.data.tables import fiftyone, label_studio
 from labelsift.data.wording import count
 from labelsift.errors import LabelsiftError
-from labelsift.export.cleaning import Cleaned, Cleaning, clean
-from labelsift.export.datasets import SafeNames, export_folder, place_image
+from labelsift.export.cleaning import Cleaned
+from labelsift.export.folders import export_folder, place_image
+from labelsift.export.names import SafeNames
+from labelsift.export.options import ExportOptions
 from labelsift.files import write_atomically
-from labelsift.progress import say, showing
-from labelsift.runs.folder import RunFolder
+from labelsift.progress import say
+from labelsift.runs.folder import image_names
 from labelsift.runs.outputs import refuse_to_replace
-from labelsift.runs.results import Results
 
 
-def write_flags(
-    run: RunFolder,
-    results: Results,
-    options: Cleaning,
-    tool: str,
-    out: Path,
-    link: bool,
-    overwrite: bool,
-) -> None:
-    with showing(False):  # what it says is about cleaned labels, which are not written
-        splits = clean(run, results, options, needs_images=True)
-    flags = pd.concat([_open_flags(own, results, options) for own in splits], ignore_index=True)
-    classes = {name: results.record.classes[name] for name in splits[0].labels.columns}
-    by_split, names = {cleaned.split: cleaned for cleaned in splits}, SafeNames()
+def write_flags(cleaned: Cleaned, out: Path, options: ExportOptions) -> None:
+    flags, for_label_studio = _open_flags(cleaned, options), options.format == "label-studio"
     images = flags.drop_duplicates("name")[["name", "split", "path"]].to_numpy()
-    if tool == "label-studio" and out.suffix.lower() == ".json":
-        root = _write_tasks_beside(run, flags, by_split, classes, out, overwrite)
+    if for_label_studio and out.suffix.lower() == ".json":
+        root = _write_tasks_beside(cleaned, flags, out, options.overwrite)
     else:
+        names = SafeNames()
         files = {name: f"data/{names.take_file(path)}" for name, _, path in images}
         flags["file"], root = flags["name"].map(files), out.resolve()
-        with export_folder(run, splits, out) as folder:
+        with export_folder(cleaned, out) as folder:
             (folder / "data").mkdir()
             for name, split, path in images:
-                place_image(by_split[split], path, folder / files[name], link)
-            writer = label_studio if tool == "label-studio" else fiftyone
-            for name, content in writer.files(flags, classes).items():
+                place_image(cleaned.stores[split], path, folder / files[name], options.link)
+            writer = label_studio if for_label_studio else fiftyone
+            for name, content in writer.files(flags, cleaned.classes).items():
                 (folder / name).write_bytes(content)
     say(f"Wrote {count(len(flags), 'flag')} on {count(len(images), 'image')} to {out}.")
-    if tool == "label-studio":
+    if for_label_studio:
         say(f"Let Label Studio serve local files, with {root} as the document root.")
 
 
-def _open_flags(cleaned: Cleaned, results: Results, options: Cleaning) -> pd.DataFrame:
-    samples = cleaned.samples.reset_index()
-    own = samples[samples["verdict"].isin(VERDICTS[1:]) & ~samples["decided"] & ~samples["trusted"]]
-    mislabeled = own["verdict"] == "mislabeled"
-    apart = cleaned.split == "test" and results.record.test_images != results.record.images
-    flags = own.assign(
-        split=cleaned.split,
-        name="test/" * apart + own["path"],  # what `review --import` finds it by
-        suggestion=own["suggested_label"].where(mislabeled, "out_of_set"),
-        probability=own["p_mislabeled"].where(mislabeled, own["p_out_of_set"]),
+def _open_flags(cleaned: Cleaned, options: ExportOptions) -> pd.DataFrame:
+    samples = cleaned.samples.sort_values("p_clean", kind="stable")
+    flags = samples[samples["verdict"].isin(VERDICTS[1:]) & ~samples["trusted"] & ~samples["stale"]]
+    mislabeled = flags["verdict"] == "mislabeled"
+    flags = flags.assign(
+        name=image_names(cleaned.results.record, flags),  # what `review --import` finds it by
+        suggestion=flags["suggested_label"].where(mislabeled, "out_of_set"),
+        probability=flags["p_mislabeled"].where(mislabeled, flags["p_out_of_set"]),
     )
-    return flags[flags["probability"] >= options.min_confidence]
+    return flags[flags["probability"] >= options.min_confidence].reset_index(drop=True)
 
 
-def _write_tasks_beside(
-    run: RunFolder,
-    flags: pd.DataFrame,
-    by_split: dict[str, Cleaned],
-    classes: dict[str, list[str]],
-    out: Path,
-    overwrite: bool,
-) -> Path:
+def _write_tasks_beside(cleaned: Cleaned, flags: pd.DataFrame, out: Path, overwrite: bool) -> Path:
     """Write tasks that point at the images where they are. Return the folder they start from."""
-    stores = {split: own.store for split, own in by_split.items() if own.store}
-    files = [stores[s].file(path) for s, path in zip(flags["split"], flags["path"], strict=True)]
-    root = stores["train"].root.parent
+    files = [
+        cleaned.stores[split].file(path) for split, path in flags[["split", "path"]].to_numpy()
+    ]
+    root = cleaned.stores["train"].root.parent
     if not all(file and file.is_relative_to(root) for file in files):
         raise LabelsiftError(
             f"Not all images are files under {root}. Give --out a folder, which gets copies."
         )
     relative = [file.relative_to(root).as_posix() for file in filter(None, files)]
-    contents = label_studio.files(flags.assign(file=relative), classes)
+    contents = label_studio.files(flags.assign(file=relative), cleaned.classes)
     targets = {out.with_suffix(Path(name).suffix): content for name, content in contents.items()}
     for target in targets:
-        refuse_to_replace(run, target, overwrite)
+        refuse_to_replace(cleaned.reviewed.run, target, overwrite)
     for target, content in targets.items():
         write_atomically(target, content)
     return root

@@ -22,14 +22,14 @@ from labelsift.runs.outputs import refuse_to_replace
 MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less room for the graph
 
 
-class _Whole(nn.Module):
+class _WholeModel(nn.Module):
     def __init__(self, backbone: nn.Module, classifier: Classifier) -> None:
         super().__init__()
         self.backbone, self.classifier = backbone, classifier
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        answers = self.classifier(self.backbone(image))
-        return tuple(output for answer in answers for output in answer)
+        by_attribute = self.classifier(self.backbone(image))
+        return tuple(output for outputs in by_attribute for output in outputs)
 
 
 def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
@@ -37,10 +37,10 @@ def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
     record, classifier = loaded.record, loaded.classifier
     refuse_to_replace(run, out, overwrite)
     if classifier.network and (preprocessing := classifier.network.preprocessing):
-        whole = _Whole(nn.Identity(), classifier)
+        whole = _WholeModel(nn.Identity(), classifier)
     else:
         spec = loaded.spec
-        whole, preprocessing = _Whole(frozen_backbone(spec), classifier), spec.preprocessing
+        whole, preprocessing = _WholeModel(frozen_backbone(spec), classifier), spec.preprocessing
     if sum(t.nbytes for t in whole.state_dict().values()) > MOST_BYTES:
         raise LabelsiftError("One ONNX file holds at most 2 GB. Fit with a smaller --backbone.")
     endings = [f"_{place}" for place in range(len(record.classes))]
@@ -54,7 +54,7 @@ def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
     model = to_onnx(whole, example, "image", outputs)
     if record.model.get("precision") == "int8":  # the heads were fitted to these features
         model = to_int8(model)
-    described = {"classes": record.classes, "preprocessing": asdict(preprocessing)}
+    described = {"classes": loaded.classes, "preprocessing": asdict(preprocessing)}
     onnx.helper.set_model_props(model, {key: json.dumps(v) for key, v in described.items()})
     write_atomically(out, model.SerializeToString())
     say(f"Wrote {out}.")

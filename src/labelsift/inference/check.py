@@ -8,19 +8,21 @@ from typing import Any
 
 import pandas as pd
 
-from labelsift.audit.records import VERDICTS
 from labelsift.config.loading import load_settings
 from labelsift.data import Dataset, ImageStore
-from labelsift.data.inputs import TableSource, read_held_out, rows_in
+from labelsift.data.inputs import TableSource, read_batch, rows_in
 from labelsift.data.wording import count, some
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
+from labelsift.inference.gate import Batch
 from labelsift.inference.new_labels import UNKNOWN_CLASS, new_samples
 from labelsift.inference.stored_model import LoadedModel
 from labelsift.models.backbones import resolve
 from labelsift.progress import say
+from labelsift.runs.class_edits import current_name, with_former_names
+from labelsift.runs.decisions import Decision
 from labelsift.runs.folder import RunFolder
-from labelsift.runs.results import SAMPLE_COLUMNS, UNLABELED
+from labelsift.runs.results import SAMPLE_COLUMNS
 
 TABLE_OPTIONS = ("path_column", "label_columns", "group_column", "unlabeled")
 
@@ -32,15 +34,17 @@ def check(
     labels: TableSource | None,
     options: dict[str, Any],
     features: Any,
-) -> pd.DataFrame:
-    """`options` are those of TABLE_OPTIONS; where one is None, the run's own is tried."""
-    record = model.record
+) -> Batch:
+    """`options` are those of TABLE_OPTIONS; where one is None, that of the run is tried."""
+    run.require("arrays", "what `check` needs")
+    record, edits = model.record, model.edits.fitted + model.edits.pending
     settings = load_settings({name: record.settings[name] for name in TABLE_OPTIONS}, **options)
-    like = Dataset(ImageStore(run.path), [], dict(record.classes))  # type: ignore[arg-type]
+    like = Dataset(ImageStore(run.path), [], with_former_names(model.classes, edits))
     chosen = settings.label_columns if options["label_columns"] else ()
     with tempfile.TemporaryDirectory() as copies:
         folders = (Path(copies, str(number)) for number in numbers())
-        images = read_held_out(data, labels, like, settings, folders.__next__, chosen)
+        images = read_batch(data, labels, like, settings, folders.__next__, chosen)
+        images = _with_run_classes(images, edits, model.classes)
         for note in images.notes:
             if "only in the test set" not in note:
                 say(note)
@@ -55,32 +59,27 @@ def check(
             raise LabelsiftError(
                 "`features` follows the rows of a DataFrame. Give one as the data."
             )
-    samples = new_samples(images, embedded, model.classifier, record.classes, run.array)
-    for attribute, own in samples.groupby("attribute", sort=False):
-        if len(new := own["label"][own["notes"].str.contains(UNKNOWN_CLASS)]):
+    samples = new_samples(
+        images, embedded, model.classifier, model.classes, model.array, model.audit_config
+    )
+    for attribute, rows in samples.groupby("attribute", sort=False):
+        if len(new := rows["label"][rows["notes"].str.contains(UNKNOWN_CLASS)]):
             say(
                 f"The run has no class {some(sorted(set(new)))} in '{attribute}': "
                 f"{count(len(new), 'image')} not judged."
             )
-    return samples[SAMPLE_COLUMNS]
+    return Batch(samples[SAMPLE_COLUMNS], len(images.skipped))
 
 
-def check_limit(max_noise: object) -> None:
-    if max_noise is not None and not (isinstance(max_noise, int | float) and 0 <= max_noise <= 1):
-        raise LabelsiftError(f"--max-noise cannot be {max_noise!r}. Give 0 to 1, as in 0.05.")
+def _with_run_classes(
+    images: Dataset, edits: list[Decision], classes: dict[str, list[str]]
+) -> Dataset:
+    """Let a batch use the class names from before the run's class edits, too.
 
-
-def excess(samples: pd.DataFrame, max_noise: float | None) -> str | None:
-    """Say why the batch does not pass, if it does not."""
-    if max_noise is None:
-        return None
-    judged = samples[samples["judged"] & (samples["verdict"] != UNLABELED)]
-    shares = judged["verdict"].isin(VERDICTS[1:]).groupby(judged["attribute"]).mean()
-    if shares.empty:
-        return "No label could be judged, so the batch does not pass --max-noise."
-    if shares.max() <= max_noise:
-        return None
-    return (
-        f"{shares.max():.1%} of the judged labels of '{shares.idxmax()}' are flagged, which is "
-        f"more than --max-noise {max_noise:g}."
-    )
+    A dropped class keeps its name, which makes it a class that the run does not know.
+    """
+    labels = {}
+    for attribute, texts in images.labels.items():
+        names = {t: current_name(edits, attribute, t, classes[attribute]) for t in set(texts)}
+        labels[attribute] = [names[text] or text for text in texts]
+    return replace(images, labels=labels)

@@ -8,10 +8,11 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from labelsift.audit.format_1_head import Format1Head
-from labelsift.audit.head import KernelHead
 from labelsift.audit.sphere import blocks
+from labelsift.inference.merging import TINY, MergedClasses
 from labelsift.models.network import Network, rebuild_network
+from labelsift.runs.class_edits import ClassMap
+from labelsift.runs.upgrade import StoredHead, stored_head
 
 ROWS_PER_BLOCK = 2048
 
@@ -26,14 +27,19 @@ class Classifier(nn.Module):
     def __init__(
         self,
         network: Network | None,
-        heads: Sequence[KernelHead | Format1Head],
+        heads: Sequence[StoredHead],
         by_audit: bool = False,
     ) -> None:
         super().__init__()
         self.by_audit = by_audit
         self.network, self.heads = network, nn.ModuleList(heads)
         self.shapes = [head.shape for head in heads]
+        self.merges = nn.ModuleDict()  # by the attribute's place
         self.eval()
+
+    def edit_classes(self, place: int, class_map: ClassMap) -> None:
+        """Give the attribute at `place` the classes of `class_map` from now on."""
+        self.merges[str(place)] = MergedClasses(class_map)
 
     @property
     def on_pixels(self) -> bool:
@@ -44,27 +50,37 @@ class Classifier(nn.Module):
 
     def from_features(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Classify the `features` of the frozen backbone, or of a network on pixels."""
+        return [self._edited(place, *pair) for place, pair in enumerate(self._as_fitted(features))]
+
+    def _edited(self, place: int, probabilities: Tensor, outside: Tensor) -> tuple[Tensor, Tensor]:
+        if str(place) not in self.merges:
+            return probabilities, outside
+        return self.merges[str(place)](probabilities, outside)  # type: ignore[no-any-return]
+
+    def _as_fitted(self, features: Tensor) -> list[tuple[Tensor, Tensor]]:
         if self.network is None or self.by_audit:
             return [head(features) for head in self.heads]
         if not self.on_pixels:
             features = self.network.body(features)
         pairs = zip(self.network.heads, self.heads, strict=True)
-        return [(own(features).softmax(1), audited(features)[1]) for own, audited in pairs]
+        return [(head(features).softmax(1), audited(features)[1]) for head, audited in pairs]
 
     def likeliest(self, features: np.ndarray, k: int = 1) -> list[list[np.ndarray]]:
         """Return, by attribute, the top `k` classes, their probabilities and p_out_of_set."""
         by_attribute = zip(*self._blocks(features, k), strict=True)
-        return [[np.concatenate(part) for part in zip(*own, strict=True)] for own in by_attribute]
+        return [
+            [np.concatenate(part) for part in zip(*parts, strict=True)] for parts in by_attribute
+        ]
 
     @torch.no_grad()
     def _blocks(self, features: np.ndarray, k: int) -> Iterator[list[list[np.ndarray]]]:
         device = next(self.buffers()).device
         for block in torch.from_numpy(features).split(ROWS_PER_BLOCK):
-            answers = []
+            outputs = []
             for probabilities, outside in self.from_features(block.to(device)):
                 best = probabilities.topk(min(k, probabilities.shape[1]))
-                answers.append([t.cpu().numpy() for t in (best.indices, best.values, outside)])
-            yield answers
+                outputs.append([t.cpu().numpy() for t in (best.indices, best.values, outside)])
+            yield outputs
 
     @torch.no_grad()
     def logits_and_cues(
@@ -79,6 +95,10 @@ class Classifier(nn.Module):
             logits, cues = head.logits_and_cues(seen)
             if self.network and not self.by_audit:
                 logits = self.network.heads[place](seen)
+            if str(place) in self.merges:
+                # Resembling a dropped class counts as much as the outsider score, the second cue.
+                merged, cues[:, 1] = self._edited(place, logits.softmax(1), cues[:, 1])
+                logits = merged.clamp(min=TINY).log()
             yield rows, logits.cpu().numpy(), cues.cpu().numpy()
 
     def describe(self) -> dict[str, Any]:
@@ -93,8 +113,7 @@ class Classifier(nn.Module):
     def described_by(cls, described: dict[str, Any]) -> "Classifier":
         """Return the classifier that `describe` describes, before its weights are loaded."""
         network = described["network"] and rebuild_network(described["network"])
-        head = KernelHead if "n_references" in described["heads"][0] else Format1Head
-        heads = [head(**shape) for shape in described["heads"]]
+        heads = [stored_head(shape) for shape in described["heads"]]
         return cls(network, heads, described.get("by_audit", False))
 
     def load(self, weights: bytes) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from labelsift.audit.config import DEFAULTS
+from labelsift.audit.config import DEFAULTS, Config
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.new_labels import judge_new_labels
 from labelsift.audit.records import NO_LABEL, Labels
@@ -25,18 +25,22 @@ def new_samples(
     classifier: Classifier,
     classes: dict[str, list[str]],
     array: Callable[[str], np.ndarray],
+    config: Config = DEFAULTS,
 ) -> pd.DataFrame:
-    """Return a row for each image and attribute, most doubtful first. `array` gives the run's."""
+    """Return a row for each image and attribute, most doubtful first.
+
+    `array` gives the run's arrays by name, and `config` holds the settings of its audit.
+    """
     faults, parts = faults_of(embedded.appearances, array("usual_appearance")), []
-    answers = classifier.likeliest(embedded.features)
+    likeliest = classifier.likeliest(embedded.features)
     for place, (attribute, names) in enumerate(classes.items()):
         texts = np.array([text or "" for text in images.labels[attribute]], object)
         labels = Labels.plain(pd.Index(names).get_indexer(pd.Index(texts)), len(names))
         overlapping = array(f"{place}.overlapping")
-        likeness = Likeness.from_means(array(f"{place}.class_means"), overlapping, DEFAULTS)
+        likeness = Likeness.from_means(array(f"{place}.class_means"), overlapping, config)
         scored = classifier.logits_and_cues(embedded.features, place)
-        verdicts = judge_new_labels(scored, labels, likeness)
-        unknown, predicted = (labels.given == NO_LABEL) & (texts != ""), answers[place][0][:, 0]
+        verdicts = judge_new_labels(scored, labels, likeness, config)
+        unknown, predicted = (labels.given == NO_LABEL) & (texts != ""), likeliest[place][0][:, 0]
         unjudged = array(f"{place}.unjudged_classes")
         by_default = unknown | np.isin(labels.given, unjudged)
         verdicts = verdicts.with_defaults(by_default, labels)
@@ -49,7 +53,7 @@ def new_samples(
             "judged": ~by_default,
             "notes": joined_notes(notes | faults),
             "prediction": np.array(names, object)[predicted],
-            "confidence": answers[place][1][:, 0].astype(float).round(6),
+            "confidence": likeliest[place][1][:, 0].astype(float).round(6),
             "digest": embedded.digests.astype(str),
         }
         parts.append(pd.DataFrame(columns))

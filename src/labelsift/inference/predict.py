@@ -1,7 +1,6 @@
 """Classifying new images with a run."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,8 @@ import pandas as pd
 
 from labelsift.data import list_images
 from labelsift.data.run_folders import is_run
-from labelsift.data.spreadsheet import csv_bytes
 from labelsift.errors import LabelsiftError
 from labelsift.inference.stored_model import LoadedModel, is_path
-from labelsift.runs.folder import RunFolder
-from labelsift.runs.outputs import refuse_to_replace
 
 UNKNOWN = "unknown"
 COLUMNS = ["path", "prediction", "confidence", "p_out_of_set", "attribute"]
@@ -28,18 +24,18 @@ def predict(
         raise LabelsiftError("Give either images or `features`.")
     paths: Sequence[str]
     if features is not None:
-        found = model.given_features(features, None)
-        paths = list(map(str, range(len(found))))
+        matrix = model.given_features(features, None)
+        paths = list(map(str, range(len(matrix))))
     elif all(map(is_path, items := _listed(images))):
         readable, embedded = model.embed(list_images(items, skip=is_run))
-        paths, found = readable.paths, embedded.features
+        paths, matrix = readable.paths, embedded.features
     else:
-        found = model.embed_in_memory(items)
+        matrix = model.embed_in_memory(items)
         paths = [str(item) if is_path(item) else str(place) for place, item in enumerate(items)]
-    answers = model.classifier.likeliest(found, top_k)
+    by_attribute = model.classifier.likeliest(matrix, top_k)
     parts = [
-        _rows(paths, attribute, names, answer, allow_unknown)
-        for (attribute, names), answer in zip(model.record.classes.items(), answers, strict=True)
+        _rows(paths, attribute, names, likeliest, allow_unknown)
+        for (attribute, names), likeliest in zip(model.classes.items(), by_attribute, strict=True)
     ]
     if len(parts) == 1:
         return parts[0]
@@ -57,11 +53,15 @@ def _listed(images: Any) -> list[Any]:
 
 
 def _rows(
-    paths: Sequence[str], attribute: str, names: list[str], answer: list[np.ndarray], unknown: bool
+    paths: Sequence[str],
+    attribute: str,
+    names: list[str],
+    likeliest: list[np.ndarray],
+    unknown: bool,
 ) -> pd.DataFrame:
-    best = np.array(names, object)[answer[0]]
-    rows = (answer[2] > 0.5) & bool(unknown)
-    probabilities, outside = (part.astype(float).round(6) for part in answer[1:])
+    best = np.array(names, object)[likeliest[0]]
+    rows = (likeliest[2] > 0.5) & bool(unknown)
+    probabilities, outside = (part.astype(float).round(6) for part in likeliest[1:])
     # The known classes move down a place.
     best[rows, 1:], probabilities[rows, 1:] = best[rows, :-1], probabilities[rows, :-1]
     best[rows, 0], probabilities[rows, 0] = UNKNOWN, outside[rows]
@@ -74,6 +74,8 @@ def _rows(
     return pd.DataFrame(columns | {"is_unknown": rows})
 
 
-def check_destination(run: RunFolder, out: Path, overwrite: bool, columns: list[str]) -> None:
-    """Raise if `out` holds anything but an earlier such table, unless `overwrite` is set."""
-    refuse_to_replace(run, out, overwrite, ours=csv_bytes(pd.DataFrame(columns=columns)).rstrip())
+def is_prediction_header(header: list[str]) -> bool:
+    """Return whether these are the columns that `predict` writes, for any `top_k`."""
+    ranks = range(2, (len(header) - len(COLUMNS)) // 2 + 2)
+    ranked = [f"{name}_{rank}" for rank in ranks for name in ("prediction", "confidence")]
+    return header in ([*COLUMNS, *ranked], [*COLUMNS, *ranked, "is_unknown"])

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
+from pydantic import TypeAdapter
 
+from labelsift.audit.config import Config
 from labelsift.data import Dataset, ImageStore, UnreadableImage
 from labelsift.data.decode import to_rgb
 from labelsift.data.own_features import as_matrix, as_probabilities
@@ -17,12 +19,14 @@ from labelsift.data.wording import count, some
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
 from labelsift.inference.classifier import Classifier
+from labelsift.inference.merging import CLASS_ARRAYS, merged_arrays
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 from labelsift.models.hardware import choose_device
 from labelsift.models.passes import backbone_pass, matching_precision
 from labelsift.progress import say
-from labelsift.runs.folder import RECORD, WEIGHTS, RunFolder
+from labelsift.runs.class_edits import ClassEdits, ClassMap
+from labelsift.runs.folder import RECORD, WEIGHTS, RunFolder, stamp_of
 
 SKIPPED_NAMED = 10
 FEW_IMAGES = 8  # up to here, searching the cache would take longer than embedding
@@ -33,12 +37,39 @@ def is_path(item: object) -> bool:
 
 
 class LoadedModel:
+    """`classes` and `classifier` follow the class edits that were made since the fit."""
+
     def __init__(self, run: RunFolder, device: str) -> None:
         self._run, self._key = run, (run.stamp(), device)
+        self._decisions_stamp = stamp_of(run.decisions().file)
+        self.edits = ClassEdits.of(run, run.decisions().log())
+        self.edits.refuse_undone()
         self.record, self._device = run.record(), choose_device(device)
         self.classifier = run.read(RECORD, lambda _: self._untrained())
         run.read(WEIGHTS, lambda file: self.classifier.load(file.read_bytes()))
+        self.classes, self._class_maps = {}, {}
+        for place, (attribute, names) in enumerate(self.record.classes.items()):
+            class_map = ClassMap.of(self.edits.pending, attribute, names)
+            self.classes[attribute] = class_map.classes
+            if not class_map.keeps_numbers:
+                self._class_maps[str(place)] = class_map
+                self.classifier.edit_classes(place, class_map)
         self.classifier.to(self._device)
+
+    def array(self, name: str) -> np.ndarray:
+        """Return one of the run's arrays that `new_samples` needs, for the current classes."""
+        place, _, kind = name.partition(".")
+        if place not in self._class_maps:
+            return self._run.array(name)
+        fitted = {kind: self._run.array(f"{place}.{kind}") for kind in CLASS_ARRAYS}
+        return merged_arrays(self._class_maps[place], fitted)[kind]
+
+    @property
+    def audit_config(self) -> Config:
+        """The settings that the run was audited with, which may not be this release's defaults."""
+        return self._run.read(
+            RECORD, lambda _: TypeAdapter(Config).validate_python(self.record.audit)
+        )
 
     def _untrained(self) -> Classifier:
         classifier = Classifier.described_by(self.record.model)
@@ -48,7 +79,13 @@ class LoadedModel:
         return classifier
 
     def is_current(self, device: str) -> bool:
-        return self._key == (self._run.stamp(), device)
+        if self._key != (self._run.stamp(), device):
+            return False
+        if (stamp := stamp_of(self._run.decisions().file)) != self._decisions_stamp:
+            if ClassEdits.of(self._run, self._run.decisions().log()) != self.edits:
+                return False
+            self._decisions_stamp = stamp
+        return True
 
     @cached_property
     def spec(self) -> BackboneSpec:

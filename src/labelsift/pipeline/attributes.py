@@ -1,6 +1,6 @@
 """One label column: its classes, and all that is known of each image's class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +8,12 @@ import pandas as pd
 
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.data.classes import check_class_count, encode
-from labelsift.runs.answers import decided
-from labelsift.runs.decisions import Decision
+from labelsift.data.wording import count, some
+from labelsift.runs.decisions import CLASS_EDIT, Decision
+from labelsift.runs.matching import decided, in_current_names
 
-Answers = dict[str, str | None]  # by image: its true class, or None if it is out of set
+TrustedLabels = dict[str, str | None]  # by path: the true class, or None if it is out of set
+Answers = TrustedLabels
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,12 @@ class Attribute:
     name: str
     classes: list[str]
     labels: Labels
-    told: np.ndarray  # by the trusted table alone; `labels.trusted` has review decisions too
+    table_class: np.ndarray  # by the trusted table alone; `labels.trusted` has decisions too
+    notes: tuple[str, ...] = ()  # on decisions that no longer hold as they were made
+
+    @property
+    def told(self) -> np.ndarray:
+        return self.table_class
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str | None]) -> "Attribute":
@@ -27,27 +34,46 @@ class Attribute:
         labels = Labels.plain(given, len(classes))
         return cls(name, classes, labels, labels.trusted)
 
-    def trusting(self, answers: Answers, images: Sequence[str]) -> "Attribute":
-        """Add the `answers`, whose keys are among `images`. One that names no class is unused."""
+    def trusting(self, table: TrustedLabels, paths: Sequence[str]) -> "Attribute":
+        """Add the trusted `table` on the images at `paths`. A label that is no class is unused."""
         number = {name: place for place, name in enumerate([*self.classes, None])}
         trusted = self.labels.trusted.copy()
-        for row, image in enumerate(images if answers else ()):
-            if image in answers:
-                trusted[row] = number.get(answers[image], trusted[row])
-        return replace(self, labels=replace(self.labels, trusted=trusted), told=trusted)
+        for row, path in enumerate(paths if table else ()):
+            if path in table:
+                trusted[row] = number.get(table[path], trusted[row])
+        return replace(self, labels=replace(self.labels, trusted=trusted), table_class=trusted)
 
-    def deciding(self, decisions: list[Decision], files: pd.DataFrame) -> "Attribute":
-        true = decided(decisions, self.name, self.classes, files, "train").true
-        trusted = np.where(true == NO_LABEL, self.told, true)
-        return replace(self, labels=replace(self.labels, trusted=trusted))
+    def deciding(self, log: list[Decision], files: pd.DataFrame) -> "Attribute":
+        """Add the review decisions on `files`, which have a path, a digest and a label."""
+        log = in_current_names(log, self.name, self.classes, files)
+        choices = decided(log, self.name, self.classes, files, "train")
+        labels = replace(self.labels, trusted=choices.over(self.table_class))
+        notes = self._notes(log, files["path"][choices.superseded].tolist())
+        return replace(self, labels=labels, notes=tuple(notes))
 
     def subset(self, rows: np.ndarray, groups: np.ndarray, sources: np.ndarray) -> "Attribute":
         """Keep `rows`, which fall into `groups`, and the classes that they are labelled with."""
-        own = self.labels.subset(rows)
-        kept = np.unique(own.given[own.given != NO_LABEL])
+        labels = self.labels.subset(rows)
+        kept = np.unique(labels.given[labels.given != NO_LABEL])
         classes = [self.classes[number] for number in kept]
         check_class_count(classes, self.name)
-        renumbered = np.full(own.n_classes + 2, NO_LABEL)  # the classes, outsiders, NO_LABEL
-        renumbered[[*kept, own.n_classes]] = np.arange(len(kept) + 1)
-        labels = Labels(renumbered[own.given], len(kept), renumbered[own.trusted], groups, sources)
-        return Attribute(self.name, classes, labels, labels.trusted)
+        renumbered = np.full(labels.n_classes + 2, NO_LABEL)  # the classes, outsiders, NO_LABEL
+        renumbered[[*kept, labels.n_classes]] = np.arange(len(kept) + 1)
+        given, trusted = renumbered[labels.given], renumbered[labels.trusted]
+        return Attribute(
+            self.name, classes, Labels(given, len(kept), trusted, groups, sources), trusted
+        )
+
+    def _notes(self, log: list[Decision], relabelled: list[str]) -> Iterator[str]:
+        if relabelled:
+            yield (
+                f"Moved or relabelled after a review decision on '{self.name}': "
+                f"{count(len(relabelled), 'image')} ({some(relabelled, 3)}). The later act wins, "
+                "so the new label is trusted in place of the decision."
+            )
+        decisions = [d for d in log if d.attribute == self.name and d.split != CLASS_EDIT]
+        if gone := sorted(filter(None, {d.true_class for d in decisions} - {*self.classes})):
+            yield (
+                f"Review decisions for {count(len(gone), 'class')} that '{self.name}' no longer "
+                f"has are kept but not used: {some(gone)}."
+            )

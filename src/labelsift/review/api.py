@@ -6,20 +6,22 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from flask import Blueprint, abort, request
+from flask import Blueprint, abort, g, request
 from pydantic import TypeAdapter
 
 from labelsift.data.wording import count
+from labelsift.errors import LabelsiftError
 from labelsift.review.editions import Editions
-from labelsift.review.messages import Answers, Filter, Queue, Step
+from labelsift.review.messages import Filter, NewClassEdit, NewDecisions, Queue
 from labelsift.review.worklist import Worklist
-from labelsift.runs.decisions import Decision
+from labelsift.runs.class_edits import describe, new_class_edit
+from labelsift.runs.decisions import CLASS_EDIT, Decision
 from labelsift.runs.results import UNUSUAL_GROUP
 
 IMAGES_PER_PAGE = 60
 GROUPS_PER_PAGE = 5
-FILTER, STEP = TypeAdapter(Filter), TypeAdapter(Step)
-QUEUE, ANSWERS = TypeAdapter(Queue), TypeAdapter(Answers)
+FILTER, QUEUE = TypeAdapter(Filter), TypeAdapter(Queue)
+NEW_DECISIONS, NEW_CLASS_EDIT = TypeAdapter(NewDecisions), TypeAdapter(NewClassEdit)
 
 Json = dict[str, Any]
 
@@ -52,12 +54,10 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
     def queue() -> Json:
         wanted = QUEUE.validate_json(request.get_data())
         with as_the_page_knows_it(wanted.attribute) as worklist:
-            ranking = editions.loaded.ranking
-            rows = ranking.ordered(wanted)
+            rows = editions.loaded.ranking.ordered(wanted)
             ahead = rows[~np.isin(rows, wanted.have)]
             page = ahead[:IMAGES_PER_PAGE]
-            live = ranking.live(wanted.attribute, wanted.split).loc[page].to_dict("records")
-            entries = [a | b for a, b in zip(worklist.describe(page), live, strict=True)]
+            entries = worklist.describe(page)
             copies = [copy["row"] for entry in entries for copy in entry["copies"]]
             return {
                 "entries": entries,
@@ -68,25 +68,25 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
 
     @routes.get("/changes")
     def changes() -> Json:
-        """Tell a page that knows `version` of all decisions, if another has changed any."""
+        """Send all decisions, unless nothing has changed since the `version` that the page has."""
         wanted = _filter()
         with as_the_page_knows_it(wanted.attribute) as worklist:
             if request.args.get("version") == str(editions.version):
                 return {}
-            rows = [worklist.rows_of(wanted.attribute, split) for split in ("train", "test")]
+            rows = worklist.rows_in_all_splits(wanted.attribute)
             unusual = Filter(wanted.attribute, split=wanted.split, name=UNUSUAL_GROUP)
-            return _state(worklist, wanted, np.concatenate(rows)) | {
+            return _state(worklist, wanted, rows) | {
+                "classes": worklist.classes[wanted.attribute],
                 "version": editions.version,
-                "errors_left": editions.loaded.ranking.errors_left(wanted.attribute, wanted.split),
+                "errors_left": worklist.errors_left(wanted.attribute, wanted.split),
                 "unusual_left": len(worklist.matching(unusual)),
             }
 
     @routes.post("/answers")
-    def answers() -> Json:
-        step = ANSWERS.validate_json(request.get_data())
+    def decide() -> Json:
+        step = NEW_DECISIONS.validate_json(request.get_data())
         with as_the_page_knows_it(step.attribute) as worklist:
-            splits = [worklist.rows_of(step.attribute, split) for split in ("train", "test")]
-            if not step.classes.keys() <= set(np.concatenate(splits).tolist()):
+            if not step.classes.keys() <= set(worklist.rows_in_all_splits(step.attribute).tolist()):
                 abort(400, "The attribute has no such row.")
             if not set(step.classes.values()) <= {None, *worklist.classes[step.attribute]}:
                 abort(400, "The attribute has no such class.")
@@ -95,19 +95,15 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
             saved = editions.add(worklist.decisions_on_files(step), step.tab)
             return _change(worklist, _filter(step.attribute), saved)
 
-    @routes.get("/samples")
-    def samples() -> Json:
-        wanted = _filter()
+    @routes.post("/rename")
+    def rename() -> Json:
+        wanted = NEW_CLASS_EDIT.validate_json(request.get_data())
         with as_the_page_knows_it(wanted.attribute) as worklist:
-            rows = worklist.matching(wanted)
-            ahead = rows[rows > wanted.after]
-            page = ahead[:IMAGES_PER_PAGE]
-            return {
-                "entries": worklist.describe(page),
-                "total": len(rows),
-                "more": len(ahead) > len(page),
-                **_state(worklist, wanted, page),
-            }
+            try:
+                edit = new_class_edit(worklist.classes, wanted.attribute, wanted.old, wanted.new)
+            except LabelsiftError as error:
+                abort(400, str(error))
+            return _change(worklist, _filter(wanted.attribute), editions.add([edit], wanted.tab))
 
     @routes.get("/groups")
     def groups() -> Json:
@@ -125,23 +121,11 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
                 **_state(worklist, wanted, rows[np.isin(rank_of, page)]),
             }
 
-    @routes.post("/decide")
-    def decide() -> Json:
-        step = STEP.validate_json(request.get_data())
-        with as_the_page_knows_it(step.attribute) as worklist:
-            if not set(step.rows) <= set(worklist.rows_of(step.attribute).tolist()):
-                abort(400, "The attribute has no such row.")
-            if step.choice == "class" and step.name not in worklist.classes[step.attribute]:
-                abort(400, "The attribute has no such class.")
-            decisions = worklist.decisions_for(step)
-            if not decisions:
-                abort(400, "An image without a label has none to keep. Choose a class for it.")
-            return _change(worklist, Filter(step.attribute), editions.add(decisions))
-
     @routes.post("/undo")
     def undo() -> Json:
         with as_the_page_knows_it(_filter().attribute) as worklist:
-            return _change(worklist, _filter(), editions.undo(request.args.get("tab", "")))
+            undone = editions.undo(request.args.get("tab", ""), g.steps_before_page)
+            return _change(worklist, _filter(), undone)
 
     @routes.post("/redo")
     def redo() -> Json:
@@ -167,6 +151,7 @@ def _change(worklist: Worklist, wanted: Filter, step: list[Decision]) -> Json:
         "attribute": step[0].attribute if step else None,
         "rows": rows.tolist(),
         "step": _named(step),
+        "classes_changed": bool(step) and step[0].split == CLASS_EDIT,
         **_state(worklist, wanted, rows),
     }
 
@@ -179,6 +164,8 @@ def _named(step: list[Decision]) -> str:
             return "cleared" if decision.cleared else "out of set"
         return "kept" if decision.true_class == decision.label else f"now {decision.true_class}"
 
+    if step and step[0].split == CLASS_EDIT:
+        return describe(step[0])
     outcomes = list(dict.fromkeys(map(outcome, step)))
     subject = step[0].path if len(step) == 1 else count(len(step), "image")
     return f"{subject}: {', '.join(outcomes[:3])}{', …' * (len(outcomes) > 3)}" if step else ""

@@ -2,10 +2,12 @@
 
 import secrets
 import threading
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from flask import Flask, Response, abort, jsonify, render_template, request
+from flask import Flask, Response, abort, g, jsonify, render_template, request
+from itsdangerous import BadData, URLSafeSerializer
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
@@ -30,7 +32,9 @@ HEADERS = {
 def create_app(run: Path, images: Path | None) -> Flask:
     editions = Editions(run, images)
     lock = threading.Lock()
-    token = secrets.token_urlsafe(32)
+    # A page's token proves that this server sent it. It holds the number of the last step at that
+    # time: the page may undo those steps and its own, but not what other tabs have done since.
+    tokens = URLSafeSerializer(secrets.token_bytes(32))
     run_name = representable(run.resolve().name)
     app = Flask(__name__)
     # Any other Host is a site whose name has been pointed at this machine.
@@ -43,10 +47,13 @@ def create_app(run: Path, images: Path | None) -> Flask:
     def accept_changes_only_from_the_page() -> None:
         if request.method in ("GET", "HEAD"):
             return
-        own_origin = request.origin == request.host_url.rstrip("/")
-        given = request.headers.get("X-Labelsift-Token", "")
-        if not (own_origin and secrets.compare_digest(given.encode(), token.encode())):
+        same_origin = request.origin == request.host_url.rstrip("/")
+        steps = None
+        with suppress(BadData):
+            steps = tokens.loads(request.headers.get("X-Labelsift-Token", ""))
+        if not same_origin or steps is None:
             abort(403, "This page is not from the running server. Nothing was saved; reload it.")
+        g.steps_before_page = steps
 
     @app.after_request
     def add_headers(response: Response) -> Response:
@@ -60,15 +67,16 @@ def create_app(run: Path, images: Path | None) -> Flask:
     @app.get("/")
     def page() -> str:
         with lock:
-            edition = editions.latest()
+            edition, last_step = editions.latest(), editions.decisions.last_step()
         attributes = list(edition.worklist.classes)
         setup: dict[str, object] = {
-            "token": token,
+            "token": tokens.dumps(last_step),
             "edition": edition.name,
             "attributes": attributes,
         }
         setup |= {
             "has_test": len(edition.worklist.rows_of(attributes[0], "test")) > 0,
+            "has_validation": len(edition.worklist.rows_of(attributes[0], "validation")) > 0,
             "has_features": edition.ranking.has_features,
             "has_names": edition.ranking.has_names,
         }

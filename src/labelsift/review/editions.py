@@ -10,7 +10,9 @@ from labelsift.models.embedding import digest_of
 from labelsift.review.ranking import Ranking
 from labelsift.review.worklist import Worklist
 from labelsift.runs import folder
-from labelsift.runs.decisions import Decision, Decisions
+from labelsift.runs.anchors import anchored
+from labelsift.runs.decisions import Decision
+from labelsift.runs.reviewed import ReviewedRun
 
 
 @dataclass(frozen=True)
@@ -34,47 +36,42 @@ class Edition:
 class Editions:
     def __init__(self, run: Path, images: Path | None) -> None:
         self.run = folder.RunFolder(run)
-        self.decisions = Decisions(self.run.path / folder.DECISIONS)
+        self.decisions = self.run.decisions()
         self._images, self.version = images, 0
         self._load()
-        self._inherited = self.decisions.last_step()  # the tabs that made these may be gone
 
     def latest(self) -> Edition:
         """Read again whatever another process has changed. Not for two threads at once."""
         if self._run_stamp != self.run.stamp():
             self._load()
         elif self._decisions_stamp != folder.stamp_of(self.decisions.file):
-            self._read_decisions()
+            self._read_decisions(self.loaded.worklist)
         return self.loaded
 
     def add(self, step: list[Decision], tab: str = "") -> list[Decision]:
-        self.decisions.add(step, tab)
+        self.decisions.add(anchored(step, self.loaded.worklist.samples, self.loaded.stores), tab)
         return self._changed(step)
 
-    def undo(self, tab: str) -> list[Decision]:
-        return self._changed(self.decisions.undo(tab, self._inherited))
+    def undo(self, tab: str, inherited: int) -> list[Decision]:
+        return self._changed(self.decisions.undo(tab, inherited))
 
     def redo(self, tab: str) -> list[Decision]:
         return self._changed(self.decisions.redo(tab))
 
     def _changed(self, step: list[Decision]) -> list[Decision]:
-        self._read_decisions()
+        self._read_decisions(self.loaded.worklist)
         return step
 
-    def _read_decisions(self) -> None:
+    def _read_decisions(self, worklist: Worklist) -> None:
         stamp = folder.stamp_of(self.decisions.file)
-        self.loaded.worklist.set_decisions(self.decisions.log())
+        worklist.set_decisions(self.decisions.log())
         self._decisions_stamp, self.version = stamp, self.version + 1
 
     def _load(self) -> None:
         stamp = self.run.stamp()  # first, so that a change during the reading is noticed
-        results = self.run.results()
-        stores = {
-            "train": self.run.images(results, self._images),
-            "test": self.run.test_store(results.record, self._images),
-        }
-        worklist = Worklist(results)
-        ranking = Ranking(self.run, results.record, worklist)
+        reviewed = ReviewedRun(self.run)
+        stores, worklist = self.run.stores(reviewed.stored, self._images), Worklist(reviewed)
+        self._read_decisions(worklist)
+        ranking = Ranking(reviewed, worklist)
         self.loaded = Edition(secrets.token_urlsafe(12), worklist, ranking, stores)
-        self._read_decisions()
         self._run_stamp = stamp

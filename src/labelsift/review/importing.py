@@ -1,48 +1,58 @@
-"""Answers from a label table or a labelling tool, stored as review decisions."""
+"""The classes in a label table or a labelling tool's export, stored as review decisions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-
-import pandas as pd
 
 from labelsift.data import Dataset, ImageStore, read_trusted
 from labelsift.data.wording import count
 from labelsift.errors import LabelsiftError
 from labelsift.progress import showing
-from labelsift.runs.decisions import Decision, Decisions
-from labelsift.runs.folder import DECISIONS, RunFolder
+from labelsift.runs.anchors import anchored
+from labelsift.runs.class_edits import current_name, with_former_names
+from labelsift.runs.decisions import Decision
+from labelsift.runs.folder import RunFolder, image_names
+from labelsift.runs.reviewed import ReviewedRun
+from labelsift.runs.splits import all_samples
 
 
-def import_answers(path: Path, file: Path, label_columns: Sequence[str]) -> str:
+def import_decisions(path: Path, file: Path, label_columns: Sequence[str]) -> str:
     """Store one step for each attribute, which the review page can undo, and say what was done."""
     run = RunFolder(path)
-    results = run.results()
-    record, test = results.record, results.test_samples.assign(split="test")
-    if record.test_images != record.images:  # then a path may be in both splits
-        test["name"] = "test/" + test["path"].astype(str)
-    samples = pd.concat([results.samples.assign(split="train"), test], ignore_index=True)
-    samples["name"] = samples.get("name", samples["path"]).fillna(samples["path"])
-    classes: dict[str, list[str | None]] = {name: [*own] for name, own in record.classes.items()}
-    like = Dataset(ImageStore(run.path / record.images), sorted(set(samples["name"])), classes)
+    reviewed = ReviewedRun(run)
+    results, edits = reviewed.results(), reviewed.edits.fitted + reviewed.edits.pending
+    record, samples = results.record, all_samples(results)
+    samples["name"] = image_names(record, samples)
+    # The file may be older than a class edit.
+    spellings = with_former_names(record.classes, edits)
+    like = Dataset(ImageStore(run.path / record.images), sorted(set(samples["name"])), spellings)
     with showing():
-        answers = read_trusted(
+        imported = read_trusted(
             file,
             like,
             unlabeled=record.settings.get("unlabeled", ()),
             label_columns=label_columns,
             option="--label-column",
         )
-    if not any(answers.values()):
-        raise LabelsiftError(f"{file} holds no answer on an image of this run. Nothing is stored.")
+    if not any(imported.values()):
+        raise LabelsiftError(f"{file} gives no class to an image of this run. Nothing is stored.")
+    stores: dict[str, ImageStore] = {}
+    with suppress(LabelsiftError):  # the images need not be at hand
+        stores = run.stores(results)
     lines = []
-    for attribute, true in answers.items():
-        own = samples[(samples["attribute"] == attribute) & samples["name"].isin(true)]
+    for attribute, true_classes in imported.items():
+        rows = samples[(samples["attribute"] == attribute) & samples["name"].isin(true_classes)]
+        current = {
+            name: current_name(edits, attribute, name, record.classes[attribute])
+            for name in set(true_classes.values())
+        }
+        files = rows[["digest", "path", "name", "split", "label"]].to_numpy()
         step = [
-            Decision(attribute, row.digest, row.path, true[row.name], row.split, row.label)  # type: ignore[arg-type,index]
-            for row in own[["digest", "path", "name", "split", "label"]].itertuples(index=False)
+            Decision(attribute, digest, image_path, current[true_classes[name]], split, label)
+            for digest, image_path, name, split, label in files
         ]
         if step:
-            Decisions(run.path / DECISIONS).add(step)
+            run.decisions().add(anchored(step, samples, stores))
         kept = sum(decision.true_class == decision.label for decision in step)
         outside = sum(decision.true_class is None for decision in step)
         lines.append(

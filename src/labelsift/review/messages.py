@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 Row = Annotated[int, Field(ge=0, strict=True)]
+Tab = Annotated[str, Field(min_length=1, max_length=64)]
 
 
 @dataclass(frozen=True)
@@ -14,9 +15,9 @@ class Filter:
     label: str = ""
     verdict: Literal["", "flagged", "mislabeled", "out_of_set", "clean", "unlabeled"] = ""
     status: Literal["open", "decided", "all"] = "open"
-    # The last row or group that the page has. An offset would skip some as decisions are made.
+    # The last group that the page has. An offset would skip some as decisions are made.
     after: int = -1
-    split: Literal["train", "test"] = "train"
+    split: Literal["train", "validation", "test"] = "train"
     name: str = ""  # a part of the path, or of a note
 
 
@@ -31,19 +32,21 @@ class Queue(Filter):
 
 
 @dataclass(frozen=True)
-class Answers:
+class NewDecisions:
     """Decisions on exactly these files: by row, the true class, or None for out of set."""
 
     attribute: str
-    tab: Annotated[str, Field(min_length=1, max_length=64)]
+    tab: Tab
     classes: Annotated[dict[int, str | None], Field(min_length=1)]
     seen: dict[int, str | None]  # the decisions that the page shows on these rows
     clear: bool = False
 
 
 @dataclass(frozen=True)
-class Step:
+class NewClassEdit:
+    """Rename the class `old`. An existing `new` merges the two, and "out_of_set" drops `old`."""
+
     attribute: str
-    rows: Annotated[list[Row], Field(min_length=1)]
-    choice: Literal["keep", "accept", "class", "out_of_set"]
-    name: str = ""  # of the class, where that is the choice
+    tab: Tab
+    old: str
+    new: Annotated[str, Field(max_length=1000)]

@@ -2,17 +2,18 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from labelsift.errors import LabelsiftError
+from labelsift.runs.version import FORMAT_VERSION
 
-FORMAT_VERSION = 2
 SECONDS_TO_WAIT_FOR_LOCK = 10
 
-# A log: of the steps that are not undone, a file's last one holds.
+# A log: of the steps that are not undone, a file's last one holds. A new column needs a default,
+# which the rows of an earlier format get.
 SCHEMA = """
 CREATE TABLE decisions (
     step INTEGER NOT NULL,
@@ -25,23 +26,44 @@ CREATE TABLE decisions (
     label TEXT NOT NULL DEFAULT '',
     cleared INTEGER NOT NULL DEFAULT 0,
     tab TEXT NOT NULL DEFAULT '', -- the page that may undo the step
-    undone INTEGER NOT NULL DEFAULT 0 -- the highest is redone first
+    undone INTEGER NOT NULL DEFAULT 0, -- the highest is redone first
+    pixels TEXT NOT NULL DEFAULT '',
+    resaved_as TEXT NOT NULL DEFAULT '',
+    label_examples TEXT NOT NULL DEFAULT '',
+    class_examples TEXT NOT NULL DEFAULT ''
 )
 """
-FORMAT_1_COLUMNS = "attribute, digest, path, true_class"
-COLUMNS = f"{FORMAT_1_COLUMNS}, split, label, cleared"
+NEXT_UNDONE = "(SELECT max(undone) + 1 FROM decisions)"
+CLASS_EDIT = "class"  # in place of a split
 
 
 class Decision(NamedTuple):
+    """One stored act: it gives an image its true class, or withdraws the one given before.
+
+    With the split CLASS_EDIT it is about a whole class: `label` becomes `true_class`, and `digest`
+    is a unique name for the edit.
+    """
+
     attribute: str
-    digest: str
+    digest: str  # of the file's bytes
     path: str
     true_class: str | None  # None: out of set
-    # With a split, "train" or "test", it is about one file, which its label finds if it is renamed.
-    # Without one, as in format 1, it is about every training file with this content.
-    split: str = ""
-    label: str = ""
+    split: str = ""  # "" means every training file with this content, in place of a single file
+    label: str = ""  # the given label at the time
     cleared: bool = False  # it withdraws the earlier decision, and makes no new one
+    # The rest is filled by `runs.anchors`. Lists of digests are joined by spaces.
+    pixels: str = ""  # a digest of the decoded image
+    resaved_as: str = ""  # digests of later versions of the file that have the same pixels
+    label_examples: str = ""  # digests of typical files of the class `label`
+    class_examples: str = ""  # and of the class `true_class`
+
+    @property
+    def digests(self) -> list[str]:
+        return [self.digest, *self.resaved_as.split()]
+
+
+COLUMNS = ", ".join(Decision._fields)
+VALUES = ", ".join("?" * len(Decision._fields))
 
 
 def sqlite_uri(file: PurePath) -> str:
@@ -57,37 +79,63 @@ class Decisions:
         self.file = Path(file).absolute()
 
     def log(self) -> list[Decision]:
-        """Return the decisions that are not undone, oldest first."""
-        queries = {
-            1: f"SELECT {FORMAT_1_COLUMNS} FROM decisions ORDER BY step",
-            2: f"SELECT {COLUMNS} FROM decisions WHERE NOT undone ORDER BY step, rowid",
-        }
-        return [Decision(*row) for row in self._read(queries)]
+        """Return the decisions that are not undone, oldest first.
+
+        Class edits that are undone are listed as `cleared`: they explain why a label has changed.
+        """
+        columns = COLUMNS.replace("cleared", "cleared OR undone")
+        rows = self._read(
+            f"SELECT {columns} FROM decisions WHERE NOT undone OR split = '{CLASS_EDIT}' "
+            "ORDER BY step, rowid"
+        )
+        return [Decision(*row) for row in rows]
 
     def current(self) -> dict[str, dict[str, str | None]]:
         """Return the last true class of each training picture, by attribute and digest."""
         decided: dict[str, dict[str, str | None]] = {}
         for decision in self.log():
-            if decision.split != "test":
-                own = decided.setdefault(decision.attribute, {})
-                own[decision.digest] = decision.true_class
+            if decision.split in ("", "train"):
+                by_digest = decided.setdefault(decision.attribute, {})
+                by_digest[decision.digest] = decision.true_class
                 if decision.cleared:
-                    del own[decision.digest]
+                    del by_digest[decision.digest]
         return decided
 
     def last_step(self) -> int:
-        found = self._read(dict.fromkeys((1, 2), "SELECT ifnull(max(step), 0) FROM decisions"))
-        return found[0][0] if found else 0  # type: ignore[no-any-return]
+        rows = self._read("SELECT ifnull(max(step), 0) FROM decisions")
+        return int(rows[0][0]) if rows else 0
 
     def add(self, step: Iterable[Decision], tab: str = "") -> None:
         """Record decisions as one step, which is on disk when this returns."""
         with self._writing() as database:
             (last,) = database.execute("SELECT ifnull(max(step), 0) FROM decisions").fetchone()
-            database.execute("DELETE FROM decisions WHERE undone AND tab = ?", [tab])
+            # What the tab has undone can no longer be redone.
+            forgotten = "undone AND tab = ?"
+            database.execute(
+                f"DELETE FROM decisions WHERE {forgotten} AND split != ?", [tab, CLASS_EDIT]
+            )
+            database.execute(f"UPDATE decisions SET tab = '' WHERE {forgotten}", [tab])
             database.executemany(
-                f"INSERT INTO decisions (step, tab, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                f"INSERT INTO decisions (step, tab, {COLUMNS}) VALUES (?, ?, {VALUES})",
                 ((last + 1, tab, *decision) for decision in step),
             )
+
+    def amend(self, change: Callable[[list[Decision]], list[Decision]]) -> None:
+        """Replace each stored decision by what `change` makes of it, if that differs."""
+        rows = self._read(f"SELECT rowid, {COLUMNS} FROM decisions")
+        before = [Decision(*row[1:]) for row in rows]
+        changed = [
+            (*new, row[0], *old)
+            for row, old, new in zip(rows, before, change(before), strict=True)
+            if new != old
+        ]
+        if changed:
+            with self._writing() as database:  # another process may have replaced a row meanwhile
+                database.executemany(
+                    f"UPDATE decisions SET ({COLUMNS}) = ({VALUES}) "
+                    f"WHERE rowid = ? AND ({COLUMNS}) IS ({VALUES})",
+                    changed,
+                )
 
     def undo(self, tab: str = "", inherited: int = 0) -> list[Decision]:
         """Take back the latest step, and return what it held.
@@ -97,7 +145,12 @@ class Decisions:
         step = (
             "SELECT max(step) FROM decisions WHERE NOT undone AND (?1 IN ('', tab) OR step <= ?2)"
         )
-        return self._mark(step, (tab, inherited), "(SELECT max(undone) + 1 FROM decisions)", tab)
+        return self._mark(step, (tab, inherited), NEXT_UNDONE, tab)
+
+    def undo_class_edit(self) -> list[Decision]:
+        """Take back the latest class edit, whatever has been decided since."""
+        step = "SELECT max(step) FROM decisions WHERE NOT undone AND split = ?"
+        return self._mark(step, (CLASS_EDIT,), NEXT_UNDONE, "")
 
     def redo(self, tab: str) -> list[Decision]:
         """Bring back the step that `tab` took back last."""
@@ -115,29 +168,26 @@ class Decisions:
             held = database.execute(f"SELECT {COLUMNS} FROM decisions WHERE step = ?", [step])
             return [Decision(*row) for row in held]
 
-    def _read(self, query_by_version: dict[int, str]) -> list[Any]:
+    def _read(self, query: str) -> list[Any]:
         if not os.path.lexists(self.file):
             return []
         # "rw" never creates and reads a write-protected file too; "ro" fails after a crash.
         with self._transaction("rw") as database:
             database.execute("BEGIN")
-            version = self._version(database)
-            return database.execute(query_by_version[version]).fetchall() if version else []
+            if self._version(database) == FORMAT_VERSION:
+                return database.execute(query).fetchall()
+            with closing(sqlite3.connect(":memory:")) as copy:  # reading never changes the file
+                database.backup(copy)
+                _give_current_schema(copy)
+                return copy.execute(query).fetchall()
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        """Begin a change. A file of format 1 is migrated within the same transaction."""
+        """Begin a change. A file of an earlier format is upgraded within the same transaction."""
         with self._transaction("rwc") as database:
             database.execute("BEGIN IMMEDIATE")
-            if (version := self._version(database)) == 1:
-                database.execute("ALTER TABLE decisions RENAME TO format_1")
-            if version < FORMAT_VERSION:
-                database.execute(SCHEMA)
-                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            if version == 1:
-                kept = f"step, {FORMAT_1_COLUMNS}, decided_at"
-                database.execute(f"INSERT INTO decisions ({kept}) SELECT {kept} FROM format_1")
-                database.execute("DROP TABLE format_1")
+            if self._version(database) < FORMAT_VERSION:
+                _give_current_schema(database)
             yield database
 
     @contextmanager
@@ -178,3 +228,15 @@ class Decisions:
                     "to start without decisions"
                 )
         return LabelsiftError(f"Cannot use the review decisions in {self.file}: {error}. {cure}.")
+
+
+def _give_current_schema(database: sqlite3.Connection) -> None:
+    """Create the table, and copy in the rows of an earlier format, which has fewer columns."""
+    earlier = ", ".join(row[1] for row in database.execute("PRAGMA table_info(decisions)"))
+    if earlier:
+        database.execute("ALTER TABLE decisions RENAME TO earlier")
+    database.execute(SCHEMA)
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    if earlier:
+        database.execute(f"INSERT INTO decisions ({earlier}) SELECT {earlier} FROM earlier")
+        database.execute("DROP TABLE earlier")

@@ -1,5 +1,6 @@
 """Reading a run folder."""
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -13,21 +14,22 @@ from safetensors import SafetensorError, safe_open
 from labelsift.data.run_folders import RECORD, WORK
 from labelsift.data.store import ImageStore
 from labelsift.errors import LabelsiftError
-from labelsift.runs import format_1
+from labelsift.runs.decisions import Decision, Decisions
 from labelsift.runs.record import Record
-from labelsift.runs.results import Results
+from labelsift.runs.results import SPLITS, Results
+from labelsift.runs.upgrade import Stored, upgrade
 
 REPORT = "report.html"
 WEIGHTS = "model.safetensors"
 DECISIONS = "decisions.sqlite"
 # What labelsift reads back. The CSV files are for people, who may save them again as they like.
-FORMAT_1_TABLES = ("samples", "skipped", "duplicates", "curves")
 TABLES = {
     name: f"tables/{name}.parquet"
-    for name in (*FORMAT_1_TABLES, "test_samples", "validation_samples", "confusion")
+    for name in (*SPLITS.values(), "skipped", "duplicates", "curves", "confusion")
 }
 ARRAYS = "tables/arrays.safetensors"
 NOISE_UNITS = "tables/noise_units.safetensors"
+CLASS_EDITS = "tables/class_edits.json"  # those that the fit applied to its labels
 WHOLE = f"{WORK}/whole"  # new results, complete and on their way into place
 IMAGES_TRIED = 20
 
@@ -48,11 +50,11 @@ class RunFolder:
         return os.path.isfile(self.file(RECORD))  # noqa: PTH113 (never raises)
 
     def record(self) -> Record:
+        return self._stored().record
+
+    def _stored(self) -> Stored:
         if self.is_finished:
-            record = Record.read(self.file(RECORD))
-            if record.format_version == 1 and any(own.too_small for own in record.figures.values()):
-                return format_1.with_unjudged(record, self.read(TABLES["samples"], _read_table))
-            return record
+            return upgrade(Stored(Record.read(self.file(RECORD)), self._table, self._class_edits))
         if os.path.isdir(self.path / WORK):  # noqa: PTH112
             raise LabelsiftError(
                 f"The run in {self.path} is unfinished. Run the same fit command again to go on."
@@ -61,29 +63,41 @@ class RunFolder:
             f"{self.path} holds no run: it has no {RECORD}. Give the folder that fit wrote (--out)."
         )
 
-    def results(self) -> Results:
-        record = self.record()
-        names = FORMAT_1_TABLES if record.format_version == 1 else list(TABLES)
-        if not record.validation_images:
-            names = [name for name in names if name != "validation_samples"]
-        tables = {name: self.read(TABLES[name], _read_table) for name in names}
-        if record.format_version == 1:
-            tables["samples"] = format_1.with_new_columns(tables["samples"], record)
-        units = self.read(NOISE_UNITS, safetensors.numpy.load_file)
-        attributes = list(record.classes)
-        by_attribute: dict[str, np.ndarray] = {attributes[int(i)]: u for i, u in units.items()}
-        return Results(record, noise_units=by_attribute, **tables)
+    def _table(self, name: str) -> pd.DataFrame:
+        return self.read(TABLES[name], _read_table)
 
-    def require_format_2(self, wanted: str) -> None:
-        if self.record().format_version == 1:
+    def _class_edits(self) -> list[list]:
+        return self.read(CLASS_EDITS, lambda file: list(json.loads(file.read_bytes())))
+
+    def results(self) -> Results:
+        """Return what the fit stored. `runs.reviewed` lays the review decisions over it."""
+        stored = self._stored()
+        tables = {name: stored.table(name) for name in TABLES if name not in stored.lacks}
+        units = self.read(NOISE_UNITS, safetensors.numpy.load_file)
+        attributes = list(stored.record.classes)
+        by_attribute: dict[str, np.ndarray] = {attributes[int(i)]: u for i, u in units.items()}
+        return Results(stored.record, noise_units=by_attribute, **tables)
+
+    def fitted_class_edits(self) -> list[Decision]:
+        return [Decision(*fields) for fields in self._stored().class_edits()]
+
+    def decisions(self) -> Decisions:
+        return Decisions(self.path / DECISIONS)
+
+    def has(self, part: str) -> bool:
+        """Return whether the release that wrote the run stored "arrays", or a table of TABLES."""
+        return part not in self._stored().lacks
+
+    def require(self, part: str, purpose: str) -> None:
+        if not self.has(part):
             raise LabelsiftError(
-                f"{self.path} was written by an earlier labelsift, and lacks {wanted}. Run the "
+                f"{self.path} was written by an earlier labelsift, and lacks {purpose}. Run the "
                 "same fit command again, which keeps review decisions."
             )
 
     def array(self, name: str) -> np.ndarray:
-        """Return one of the arrays that `api/storing.py` lists. Only that one is read."""
-        self.require_format_2("the features")
+        """Return one of the arrays that `pipeline/results.py` lists. Only that one is read."""
+        self.require("arrays", "the features")
 
         def one(file: Path) -> np.ndarray:
             with safe_open(file, "np") as arrays:
@@ -115,16 +129,37 @@ class RunFolder:
             "Give the folder that holds them now with --images."
         )
 
-    def test_store(self, record: Record, moved_to: Path | None = None) -> ImageStore:
-        """Return the test images, which are taken to have moved along with the others."""
-        place = self.path / (record.test_images or record.images)
-        if moved_to:
-            place = moved_to / os.path.relpath(place, self.path / record.images)
-        return ImageStore(place)
+    def stores(self, results: Results, moved_to: Path | None = None) -> dict[str, ImageStore]:
+        """Return the images of each split."""
+        record = results.record
+        return {"train": self.images(results, moved_to)} | {
+            split: ImageStore(self.locate(image_folder(record, split), record, moved_to))
+            for split in SPLITS
+            if split != "train"
+        }
+
+    def locate(self, place: str, record: Record, moved_to: Path | None) -> Path:
+        """Return where a place of the record is, if it has moved along with the images."""
+        if not moved_to:
+            return self.path / place
+        relative = os.path.relpath(self.path / place, self.path / record.images)
+        return Path(os.path.normpath(moved_to.absolute() / relative))
 
     def stamp(self) -> list[tuple[int, ...]]:
         """Return something that changes whenever a fit replaces the results."""
         return [stamp_of(self.file(name)) for name in (RECORD, TABLES["samples"], WEIGHTS)]
+
+
+def image_folder(record: Record, split: str) -> str:
+    held_out = {"test": record.test_images, "validation": record.validation_images}
+    return held_out.get(split) or record.images
+
+
+def image_names(record: Record, samples: pd.DataFrame) -> pd.Series:
+    """Return names that tell the images of all splits apart, also where their paths are equal."""
+    apart = [split for split in SPLITS if image_folder(record, split) != record.images]
+    paths, splits = samples["path"].astype(str), samples["split"].astype(str)
+    return paths.mask(splits.isin(apart), splits + "/" + paths)
 
 
 def stamp_of(file: Path) -> tuple[int, ...]:

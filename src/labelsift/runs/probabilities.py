@@ -3,21 +3,33 @@
 import numpy as np
 import pandas as pd
 
-from labelsift.runs.folder import RunFolder
+from labelsift.runs.class_edits import ClassMap
+from labelsift.runs.reviewed import ReviewedRun
 
 
-def probabilities(run: RunFolder) -> pd.DataFrame:
-    """Beyond a row's stored candidates, the rest is spread evenly over the other classes."""
-    run.require_format_2("the probabilities")
-    results, parts = run.results(), []
-    for place, (attribute, classes) in enumerate(results.record.classes.items()):
-        images = results.samples["image"][results.samples["attribute"] == attribute]
+def class_probabilities(reviewed: ReviewedRun, samples: pd.DataFrame) -> pd.DataFrame:
+    """Return the out-of-fold probabilities of the training rows `samples`, given a known class.
+
+    Beyond a row's stored candidates, the rest is spread evenly over the other classes.
+    """
+    run, parts = reviewed.run, []
+    run.require("arrays", "the probabilities")
+    for place, (attribute, classes) in enumerate(reviewed.stored.record.classes.items()):
+        images = samples["image"][samples["attribute"] == attribute]
+        if images.empty:
+            continue
         numbers, values = (
-            run.array(f"{place}.{n}")[images] for n in ("candidates", "probabilities")
+            run.array(f"{place}.{name}")[images] for name in ("candidates", "probabilities")
         )
         table = np.zeros((len(images), len(classes)), np.float32)
         np.add.at(table, (np.arange(len(images))[:, None], numbers), values)
         unlisted = table == 0
         rest = (1 - table.sum(1)).clip(0) / unlisted.sum(1).clip(1)
-        parts.append(pd.DataFrame(np.where(unlisted, rest[:, None], table), images.index, classes))
-    return pd.concat(parts).sort_index()
+        table = np.where(unlisted, rest[:, None], table)
+        class_map = ClassMap.of(reviewed.edits.pending, attribute, classes)
+        if not class_map.keeps_numbers:
+            merged = np.zeros((len(class_map.classes) + 1, len(images)))
+            np.add.at(merged, class_map.numbers[:-2], table.T + 1e-30)
+            table = (merged[:-1] / merged[:-1].sum(0)).T
+        parts.append(pd.DataFrame(table, images.index, class_map.classes))
+    return pd.concat(parts).loc[samples.index]

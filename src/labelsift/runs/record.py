@@ -9,8 +9,7 @@ from pydantic import TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from labelsift.errors import LabelsiftError
-
-FORMAT_VERSION = 2
+from labelsift.runs.version import FORMAT_VERSION
 
 
 class DamagedRecord(LabelsiftError):

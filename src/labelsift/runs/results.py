@@ -15,7 +15,9 @@ SAMPLE_COLUMNS = [
     *("judged", "notes"),
 ]
 TEST_COLUMNS = [*SAMPLE_COLUMNS, "prediction", "confidence", "leaked"]
-UNANSWERED_COLUMNS = [f"unanswered_{name}" for name in PROBABILITY_COLUMNS]
+PRIOR_COLUMNS = [f"prior_{name}" for name in PROBABILITY_COLUMNS]
+UNANSWERED_COLUMNS = PRIOR_COLUMNS
+SPLITS = {"train": "samples", "validation": "validation_samples", "test": "test_samples"}
 CONFUSION_COLUMNS = ["attribute", "label", "prediction", "images"]
 LABELS_DIFFER, IN_BOTH_SETS = "labels differ", "in training and test sets"
 UNUSUAL_GROUP, OVERLAPPING_CLASSES = "unusual_group", "overlapping_classes"  # notes, joined by ";"
@@ -27,9 +29,9 @@ class Results:
 
     digest       of the image file's content; review decisions are kept under it
     group        the image's value in the user's group column, or ""
-    trusted      whether the verdict rests on a review decision or a trusted label
-    told         the number of the trusted table's class; that of the classes if out of set, or -1
-    unanswered_* the probabilities, suggested_label and judged that hold without any answer
+    trusted      whether the verdict rests on a trusted label, from a decision or the trusted table
+    table_class  the trusted table's class, as a number; the number of classes if out of set; or -1
+    prior_*      the probabilities, suggested_label and judged that hold without trusted labels
     image        the row in the run's arrays
     deviation    from the core of its class
     typicality   higher for images nearer the core of their class
@@ -43,8 +45,8 @@ class Results:
     record: Record
     samples: pd.DataFrame
     skipped: pd.DataFrame  # path, reason
-    # A row for each image that has a copy: picture (a number that copies share), split ("train"
-    # or "test"), path, label, and problem: "", "labels differ" or "in training and test sets".
+    # A row for each image that has a copy: picture (a number that copies share), split (a key of
+    # SPLITS), path, label, and problem: "", or words such as LABELS_DIFFER and IN_BOTH_SETS.
     duplicates: pd.DataFrame
     curves: pd.DataFrame  # epoch, attribute, loss and what else the method counts
     noise_units: dict[str, np.ndarray]  # by attribute: (units, true class, given label)
@@ -55,6 +57,10 @@ class Results:
     validation_samples: pd.DataFrame = field(
         default_factory=lambda: _empty([*TEST_COLUMNS, "digest"])
     )
+
+    def of_split(self, split: str) -> pd.DataFrame:
+        samples: pd.DataFrame = getattr(self, SPLITS[split])
+        return samples
 
 
 def _empty(columns: list[str]) -> pd.DataFrame:

@@ -23,9 +23,13 @@ from labelsift.errors import LabelsiftError
 from labelsift.files import explaining_write_errors, write_atomically
 from labelsift.progress import say
 from labelsift.runs import folder
+from labelsift.runs.anchors import refresh_anchors
+from labelsift.runs.decisions import Decision
 from labelsift.runs.folder import RunFolder
-from labelsift.runs.record import FORMAT_VERSION, DamagedRecord, Record, refuse_newer
+from labelsift.runs.record import DamagedRecord, Record, refuse_newer
 from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS, Results
+from labelsift.runs.upgrade.format_2 import new_column_name
+from labelsift.runs.version import FORMAT_VERSION
 
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 RESULT_FILES = (
@@ -33,6 +37,7 @@ RESULT_FILES = (
     *(f"{name}.csv" for name in folder.TABLES),
     folder.NOISE_UNITS,
     folder.ARRAYS,
+    folder.CLASS_EDITS,
     folder.WEIGHTS,
     folder.REPORT,
     folder.RECORD,  # last: it is what makes a run finished
@@ -53,6 +58,7 @@ class RunWriter:
         self._progress = self._work / "progress"
         self._state = self._progress / "state.json"
         self._begun = False
+        self.class_edits: list[Decision] = []  # those that this fit applies to its labels
 
     @property
     def checkpoint(self) -> Path:
@@ -76,6 +82,7 @@ class RunWriter:
             self._move_into_place()
             self._refuse_other_settings()
             self._refuse_open_files()
+            refresh_anchors(self.run)
             yield
         except LabelsiftError:
             if (
@@ -91,6 +98,8 @@ class RunWriter:
     def note_input(self, fingerprint: dict[str, str]) -> None:
         """Go on with unfinished work if its input was this, as far as both are known."""
         settings, edition, earlier = self._unfinished()
+        if edition != EDITION:  # it cannot be resumed, and its input was described otherwise
+            earlier = {}
         changed = [
             part for part, digest in fingerprint.items() if earlier.get(part, digest) != digest
         ]
@@ -101,7 +110,7 @@ class RunWriter:
             )
         stale = settings is None or changed or differences(settings, edition, self.settings)
         if not stale and edition != EDITION and self._checkpoints():
-            say("Training starts again: the unfinished run is of a release that trained otherwise.")
+            say("Training starts again, because an earlier release began the unfinished run.")
             stale = True
         if stale or (self.overwrite and not all(map(_opens, self._checkpoints()))):
             earlier = {}
@@ -121,7 +130,9 @@ class RunWriter:
             not self.overwrite
             and all(self.run.file(name).is_file() for name in RESULT_FILES)
             and (record := self.run.record()).format_version == FORMAT_VERSION
+            and record.edition == EDITION
             and self._is_whole()
+            and self.run.fitted_class_edits() == self.class_edits
             and record.fingerprint == fingerprint
             and not differences(record.settings, record.edition, self.settings)
         )
@@ -161,6 +172,7 @@ class RunWriter:
                     folder.WEIGHTS: weights,
                     folder.REPORT: report,
                     folder.ARRAYS: safetensors.numpy.save(packed),
+                    folder.CLASS_EDITS: json.dumps(self.class_edits).encode(),
                 }
                 for name, content in chain(files.items(), _encoded(results)):
                     with (staging / name).open("wb") as file:
@@ -251,7 +263,7 @@ class RunWriter:
 
 def _encoded(results: Results) -> Iterator[tuple[str, bytes]]:
     for name, file in folder.TABLES.items():
-        table = getattr(results, name)
+        table = getattr(results, name).rename(columns=new_column_name)
         yield file, table.to_parquet(index=False)
         yield f"{name}.csv", csv_bytes(table[SHOWN.get(name, table.columns)])
     places = {attribute: str(place) for place, attribute in enumerate(results.record.classes)}

@@ -1,0 +1,59 @@
+"""Whether the labels and images on disk are still those that the fit judged."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from labelsift.data import ImageStore
+from labelsift.data.wording import count, some
+from labelsift.errors import LabelsiftError
+from labelsift.models.embedding import file_digests
+from labelsift.progress import say
+from labelsift.runs.anchors import with_current_file
+from labelsift.runs.decisions import Decision
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.record import Record
+
+CHANGED, MISSING = "changed since the fit", "missing or unreadable since the fit"
+
+
+def refuse_edited_labels(run: RunFolder, record: Record, moved_to: Path | None) -> None:
+    for place, fitted_digest in record.label_files.items():
+        files = [run.locate(place, record, moved_to), run.path / place]
+        try:
+            file = next((file for file in files if file.is_file()), files[0])
+            with file.open("rb") as opened:
+                digest = hashlib.file_digest(opened, "sha256").hexdigest()
+        except OSError as error:
+            say(f"Could not check whether {place} has changed since the fit: {error.strerror}.")
+            continue
+        if digest != fitted_digest:
+            raise LabelsiftError(
+                f"{file} has changed since the fit, so the run's labels are out of date. Run the "
+                "same fit command again, which keeps review decisions, and then export."
+            )
+
+
+def stale_images(samples: pd.DataFrame, store: ImageStore, log: Sequence[Decision]) -> pd.Series:
+    """Return CHANGED or MISSING, by path, for the files that are not those which were judged.
+
+    A decided file that was saved again with the same pixels is still the one that was decided.
+    """
+    files = samples.sort_values(["path", "decision_order"]).drop_duplicates("path", keep="last")
+    files = files.assign(now=file_digests(store, files["path"].tolist(), {}).astype(str))
+    files = files[files["now"] != files["digest"]]
+    reasons = {}
+    for path, digest, place in files[["path", "now", "decision_order"]].to_numpy():
+        if not digest:
+            reasons[path] = MISSING
+        elif place < 0 or digest not in with_current_file(log[place], store, path).digests:
+            reasons[path] = CHANGED
+    for reason in (CHANGED, MISSING):
+        if paths := [path for path in reasons if reasons[path] == reason]:
+            say(
+                f"Left out: {count(len(paths), 'image')} {reason}: {some(paths, 3)}. "
+                "Fit again to bring the run up to date."
+            )
+    return pd.Series(reasons, dtype=object)

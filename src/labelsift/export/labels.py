@@ -1,0 +1,68 @@
+"""The label that each image is exported with, and why."""
+
+import numpy as np
+import pandas as pd
+
+from labelsift.audit.records import NO_LABEL
+from labelsift.export.options import ExportOptions
+
+LEFT_OUT = None  # in place of a new label
+
+
+def by_people(samples: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """Add `new_label` and `reason` to one attribute's rows, by class edits and trusted labels."""
+    trusted, label = samples["trusted_class"].to_numpy(int), samples["label"].to_numpy(object)
+    new_label = np.where(trusted == NO_LABEL, label, np.array([*classes, LEFT_OUT])[trusted])
+    decided, outside = samples["decided_class"].to_numpy() != NO_LABEL, trusted == len(classes)
+    reasons = {
+        "": new_label == samples["fitted_label"].to_numpy(object),
+        "class renamed or merged": new_label == label,
+        "class dropped": outside & ~decided & ~samples["label"].isin([*classes, ""]).to_numpy(),
+        "out of set, by a review decision": outside & decided,
+        "out of set, by a trusted label": outside,
+        "review decision": decided,
+    }
+    reason = np.select(list(reasons.values()), list(reasons), "trusted label").astype(object)
+    return samples.assign(
+        new_label=pd.Series(new_label, samples.index, object), reason=reason, p_wrong=np.nan
+    )
+
+
+def by_verdicts(samples: pd.DataFrame, options: ExportOptions) -> pd.DataFrame:
+    """Act on the flags of the training rows that have no trusted label.
+
+    `p_wrong` is then the probability that the change is a mistake.
+    """
+    is_open = ~samples["trusted"] & (samples["part"] == "train") & samples["new_label"].notna()
+    mislabeled, outside = (
+        is_open & (samples["verdict"] == kind) & (samples[f"p_{kind}"] >= options.min_confidence)
+        for kind in ("mislabeled", "out_of_set")
+    )
+    relabelling = options.mislabeled == "relabel"
+    relabelled = mislabeled & (samples["p_suggested"] > 0.5) & relabelling
+    left_out = (mislabeled & ~relabelled) | outside
+    samples = samples.copy()
+    samples.loc[relabelled, "new_label"] = samples["suggested_label"][relabelled]
+    samples.loc[relabelled, "p_wrong"] = 1 - samples["p_suggested"]
+    samples.loc[left_out, "new_label"] = LEFT_OUT
+    samples.loc[left_out, "p_wrong"] = samples["p_clean"]
+    samples.loc[mislabeled, "reason"] = "mislabeled"
+    samples.loc[mislabeled & left_out & relabelling, "reason"] = "mislabeled, true class uncertain"
+    samples.loc[outside, "reason"] = "out of set"
+    return samples
+
+
+def leaving_out(samples: pd.DataFrame, rows: pd.Series, reason: str | pd.Series) -> pd.DataFrame:
+    """Leave `rows` out. One that is left out already keeps its reason."""
+    rows, samples = rows & samples["new_label"].notna(), samples.copy()
+    samples.loc[rows, "reason"] = reason
+    samples.loc[rows, "p_wrong"] = np.nan
+    samples.loc[rows, "new_label"] = LEFT_OUT
+    return samples
+
+
+def is_exported(samples: pd.DataFrame) -> pd.Series:
+    """Mask the rows of images that stay: some attribute has a label, or none is left out."""
+    image = [samples["split"], samples["path"]]
+    has_label = (samples["new_label"].fillna("") != "").groupby(image).transform("any")
+    return has_label | samples["new_label"].notna().groupby(image).transform("all")

@@ -1,0 +1,34 @@
+"""The probability of each class being an image's true one, as columns of an exported table."""
+
+import numpy as np
+import pandas as pd
+
+from labelsift.export.cleaning import Cleaned
+from labelsift.runs.probabilities import class_probabilities
+
+
+def soft_labels(cleaned: Cleaned, samples: pd.DataFrame) -> pd.DataFrame:
+    """Return p_CLASS by path, for rows of one split; p_ATTRIBUTE_CLASS for several attributes."""
+    tables = []
+    for attribute, classes in cleaned.classes.items():
+        rows = samples[(samples["attribute"] == attribute) & samples["new_label"].notna()]
+        place = pd.Index(classes).get_indexer(pd.Index(rows["new_label"].to_numpy(object)))
+        table = np.where(place[:, None] < 0, np.nan, place[:, None] == np.arange(len(classes)))
+        # A trusted label is certain; an unjudged or held-out one is left as it was given.
+        estimated = ((rows["part"] == "train") & rows["judged"] & ~rows["trusted"]).to_numpy()
+        if estimated.any():
+            out_of_fold = class_probabilities(cleaned.reviewed, rows[estimated])[classes]
+            table[estimated] = _posterior(rows[estimated], out_of_fold)
+        prefix = f"p_{attribute}_" if len(cleaned.classes) > 1 else "p_"
+        tables.append(pd.DataFrame(table.round(6), rows["path"], [prefix + c for c in classes]))
+    return pd.concat(tables, axis="columns")
+
+
+def _posterior(samples: pd.DataFrame, out_of_fold: pd.DataFrame) -> np.ndarray:
+    """The label gets p_clean, and the other classes share p_mislabeled; outsiders are ruled out."""
+    is_label = samples["label"].to_numpy(object)[:, None] == out_of_fold.columns.to_numpy(object)
+    others = (out_of_fold.to_numpy(float) + 1e-30) * ~is_label
+    others /= others.sum(1, keepdims=True)
+    clean, mislabeled = (samples[[name]].to_numpy() + 1e-9 for name in ("p_clean", "p_mislabeled"))
+    joint = clean * is_label + mislabeled * others
+    return joint / joint.sum(1, keepdims=True)

@@ -1,0 +1,147 @@
+"""A run's verdicts with the review laid over them. The page, `Run` and export all read these."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from labelsift.audit.records import CLEAN, MISLABELED, NO_LABEL, VERDICTS, Verdicts
+from labelsift.runs.beliefs import Alternatives, Beliefs, p_suggestion_is_right
+from labelsift.runs.class_edits import ClassEdits, ClassMap, edited_name
+from labelsift.runs.columns import rounded_probabilities
+from labelsift.runs.correction import Correction
+from labelsift.runs.decisions import Decision
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.matching import Decided, decided, in_current_names
+from labelsift.runs.results import PROBABILITY_COLUMNS, SPLITS, UNLABELED, Results
+
+
+class ReviewedRun:
+    """Reads a run once, and lays any state of its log over it.
+
+    `results` keeps the stored order of the rows. In each table of samples, `label`, `verdict`,
+    `suggested_label`, the probabilities, `judged` and `trusted` are current, and these are added:
+
+    fitted_label    the label before the class edits that were made since the fit
+    trusted_class   a class number; the number of classes if out of set; or NO_LABEL
+    decided_class   the same, by review decisions alone
+    decision_order  higher for later decisions; -1 without one
+    superseded      whether the user relabelled the file after deciding it, so that the label counts
+    p_suggested     the probability that the image is mislabeled and of the suggested class
+    prior_flagged   whether the image is flagged when no trusted label is used
+    """
+
+    def __init__(self, run: RunFolder) -> None:
+        self.run, self.stored = run, run.results()
+        self._pending_edits: list[Decision] | None = None
+        self._parts: dict[tuple[str, str], _Part] = {}
+
+    def results(self, log: Sequence[Decision] | None = None) -> Results:
+        """Return the results under `log`, which is by default the one on disk."""
+        log = self.run.decisions().log() if log is None else log
+        self.edits = ClassEdits.of(self.run, log)
+        if self.edits.pending != self._pending_edits:
+            self._parts, self._pending_edits = self._edited_parts(), self.edits.pending
+        classes, tables = {}, {split: list[pd.DataFrame]() for split in SPLITS}
+        for attribute in self.stored.record.classes:
+            training = self._parts[attribute, "train"]
+            classes[attribute] = training.classes
+            renamed = in_current_names(log, attribute, training.classes, training.samples)
+            for split in SPLITS:
+                if part := self._parts.get((attribute, split)):
+                    choices = decided(renamed, attribute, part.classes, part.samples, split)
+                    tables[split].append(part.with_decisions(choices))
+        current = {SPLITS[s]: pd.concat(parts).sort_index() for s, parts in tables.items() if parts}
+        return replace(self.stored, record=replace(self.stored.record, classes=classes), **current)  # type: ignore[arg-type]
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        return self.run.array("features")
+
+    def _edited_parts(self) -> dict[tuple[str, str], "_Part"]:
+        parts, has_arrays = {}, self.run.has("arrays")
+        for place, (attribute, classes) in enumerate(self.stored.record.classes.items()):
+            class_map = ClassMap.of(self.edits.pending, attribute, classes)
+            for split in SPLITS:
+                samples = self.stored.of_split(split)
+                if (samples := samples[samples["attribute"] == attribute]).empty:
+                    continue
+                candidates = None
+                if split == "train" and has_arrays:
+                    numbers, weights = (
+                        self.run.array(f"{place}.{name}")[samples["image"].to_numpy(int)]
+                        for name in ("candidates", "probabilities")
+                    )
+                    candidates = Alternatives(numbers, weights.astype(float))
+                beliefs = Beliefs.of(samples, classes, candidates)
+                samples = samples.assign(fitted_label=samples["label"])
+                if class_map.classes != classes or not class_map.keeps_numbers:
+                    samples = _with_edited_names(samples, self.edits.pending, attribute)
+                    beliefs = beliefs.edited(class_map)
+                evidence = partial(self._evidence, samples) if split == "train" else None
+                correction = Correction(beliefs, evidence)
+                parts[attribute, split] = _Part(samples, class_map.classes, beliefs, correction)
+        return parts
+
+    def _evidence(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        deviation = samples["deviation"].to_numpy(float)
+        if not self.run.has("arrays"):  # then all images look alike to the learner
+            return np.zeros((1, 1), np.float32), np.zeros(len(samples), int), deviation
+        return self.features, samples["image"].to_numpy(int), deviation
+
+
+def most_doubtful_first(samples: pd.DataFrame) -> pd.DataFrame:
+    return samples.sort_values("p_clean", kind="stable", ignore_index=True)
+
+
+class _Part:
+    """The rows of one attribute in one split."""
+
+    def __init__(
+        self, samples: pd.DataFrame, classes: list[str], beliefs: Beliefs, correction: Correction
+    ) -> None:
+        self.samples, self.classes = samples, classes
+        self._beliefs, self._correction = beliefs, correction
+        self._trusted: np.ndarray | None = None
+
+    def with_decisions(self, choices: Decided) -> pd.DataFrame:
+        trusted = choices.over(self._beliefs.table_class)
+        if self._trusted is None or not np.array_equal(trusted, self._trusted):
+            self._current, self._trusted = self._with_trusted(trusted), trusted
+        return self._current.assign(
+            decided_class=choices.classes,
+            decision_order=choices.order,
+            superseded=choices.superseded,
+        )
+
+    def _with_trusted(self, trusted: np.ndarray) -> pd.DataFrame:
+        beliefs, labelled = self._beliefs, (self.samples["label"] != "").to_numpy()
+        verdicts, known = self._correction.verdicts(trusted), trusted != NO_LABEL
+        # A label that is no class of the run is wrong for an image that belongs to one.
+        foreign = labelled & (beliefs.given == NO_LABEL) & known & (trusted < len(self.classes))
+        verdicts.probabilities[foreign] = np.eye(3)[MISLABELED]
+        probabilities = rounded_probabilities(verdicts.probabilities)
+        kinds = Verdicts(np.transpose(probabilities), verdicts.suggested).kinds
+        return self.samples.assign(
+            verdict=np.array([*VERDICTS, UNLABELED], object)[np.where(labelled, kinds, -1)],
+            suggested_label=np.array([*self.classes, ""], object)[verdicts.suggested],
+            **dict(zip(PROBABILITY_COLUMNS, probabilities, strict=True)),
+            judged=known | beliefs.prior_judged,
+            trusted=known,
+            trusted_class=trusted,
+            p_suggested=p_suggestion_is_right(verdicts, beliefs.alternatives),
+            prior_flagged=labelled & (beliefs.prior.kinds != CLEAN),
+        )
+
+
+def _with_edited_names(
+    samples: pd.DataFrame, edits: Sequence[Decision], attribute: str
+) -> pd.DataFrame:
+    """An image of a dropped class keeps its label, which is then no class of the run."""
+    edited = {}
+    for column in {"label", "prediction"} & set(samples.columns):
+        names = {name: edited_name(edits, attribute, name) or name for name in set(samples[column])}
+        edited[column] = samples[column].map(names)
+    return samples.assign(**edited)

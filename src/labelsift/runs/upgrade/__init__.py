@@ -1,0 +1,29 @@
+"""Runs of earlier formats are brought to the current one here, in memory, as they are loaded.
+
+Their files stay as they are. Each module takes one format to the next.
+"""
+
+from typing import Any
+
+from labelsift.audit.head import KernelHead
+from labelsift.runs.upgrade import format_1, format_2
+from labelsift.runs.upgrade.format_1_head import Format1Head
+from labelsift.runs.upgrade.stored import Stored
+
+__all__ = ["Stored", "StoredHead", "stored_head", "upgrade"]
+
+STEPS = {1: format_1.to_format_2, 2: format_2.to_format_3}
+StoredHead = KernelHead | Format1Head
+
+
+def upgrade(stored: Stored) -> Stored:
+    """Return the run in the current format. `record.format_version` still describes its files."""
+    for version, step in STEPS.items():
+        if stored.record.format_version <= version:
+            stored = step(stored)
+    return stored
+
+
+def stored_head(shape: dict[str, Any]) -> StoredHead:
+    """Return the classifier head that stored weights of this shape belong to."""
+    return KernelHead(**shape) if "n_references" in shape else Format1Head(**shape)

@@ -1,0 +1,30 @@
+"""Format 2 had other column names, and no validation split, class edits or audit settings.
+
+format_2_audit.json holds the settings that every run of this format was audited with.
+"""
+
+import json
+from dataclasses import replace
+from importlib.resources import files
+
+import pandas as pd
+
+from labelsift.runs.upgrade.stored import Stored
+
+
+def to_format_3(stored: Stored) -> Stored:
+    def table(name: str) -> pd.DataFrame:
+        content = stored.table(name)
+        return content.rename(columns=new_column_name) if name == "samples" else content
+
+    audit = json.loads((files(__package__) / "format_2_audit.json").read_bytes())
+    return Stored(
+        record=replace(stored.record, audit=audit),
+        table=table,
+        class_edits=list,
+        lacks=stored.lacks | {"validation_samples"},
+    )
+
+
+def new_column_name(name: str) -> str:
+    return "table_class" if name == "told" else name.replace("unanswered_", "prior_")
