@@ -109,12 +109,12 @@ def embedding(folder: Path, backbone: str | None, image_size: int | None) -> Non
             start = time.perf_counter()
             run()
             turn[place] = time.perf_counter() - start
-    own, theirs = seconds.min(0)
-    print(f"{ours.backbone['precision']}: {BATCH / own:.1f} images a second")
-    print(f"{theirs / own:.2f} times as fast as transformers in float32")
+    our_seconds, peer_seconds = seconds.min(0)
+    print(f"{ours.backbone['precision']}: {BATCH / our_seconds:.1f} images a second")
+    print(f"{peer_seconds / our_seconds:.2f} times as fast as transformers in float32")
 
 
-def made_up(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def synthetic(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return features, their labels, and a mask of the fifth of those that is flipped."""
     rng = np.random.default_rng(0)
     true, flipped = np.arange(rows) % classes, rng.random(rows) < 0.2
@@ -126,8 +126,8 @@ def made_up(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def audit(rows: int, classes: int) -> None:
-    """Fit SiftClassifier to made-up features."""
-    x, given, flipped = made_up(rows, classes)
+    """Fit SiftClassifier to synthetic features."""
+    x, given, flipped = synthetic(rows, classes)
     start = time.perf_counter()
     model = SiftClassifier().fit(x, given)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -136,7 +136,7 @@ def audit(rows: int, classes: int) -> None:
 
 
 def copies(rows: int) -> None:
-    """Search made-up pictures, of which a hundredth have a mirrored copy."""
+    """Search synthetic pictures, of which a hundredth have a mirrored copy."""
     rng, planted = np.random.default_rng(0), rows // 100
     x, appearances = rng.standard_normal((rows, FEATURES), np.float32), np.zeros(rows, APPEARANCE)
     for block in blocks(np.arange(rows)):
@@ -146,13 +146,13 @@ def copies(rows: int) -> None:
     appearances["grey"][-planted:] = appearances["grey"][:planted, :, ::-1]
     start = time.perf_counter()
     pictures = pictures_of(np.arange(rows), x, appearances)
-    seconds, found = time.perf_counter() - start, pictures[:planted] == pictures[-planted:]
-    print(f"{rows:,}: {seconds:.0f} s, {found.mean():.1%} of the copies found")
+    seconds, matched = time.perf_counter() - start, pictures[:planted] == pictures[-planted:]
+    print(f"{rows:,}: {seconds:.0f} s, {matched.mean():.1%} of the copies found")
 
 
 def queue(rows: int) -> None:
-    """Answer the review page of a made-up run, and time the requests that bring the new order."""
-    (x, given, _), rng = made_up(rows, 50), np.random.default_rng(0)
+    """Answer the review page of a synthetic run, and time the requests that bring the new order."""
+    (x, given, _), rng = synthetic(rows, 50), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         paths = [f"{folder}/{row}.bmp" for row in range(rows)]
         for path in paths:
@@ -208,10 +208,10 @@ def predict(task: Path, image_size: int | None) -> None:
         session = onnxruntime.InferenceSession(f"{folder}/model.onnx")
         pixels = np.zeros((1, *session.get_inputs()[0].shape[1:]), np.uint8)
         files = islice((task / "test").glob("*/*"), BATCH)
-        own = [timeit(partial(run.predict, file, progress=False), number=1) for file in files]
+        ours = [timeit(partial(run.predict, file, progress=False), number=1) for file in files]
         theirs = repeat(partial(session.run, None, {"image": pixels}), number=1, repeat=BATCH)
-    ratio = np.median(own) / np.median(theirs)
-    print(f"{1000 * np.median(own):.0f} ms, {ratio:.2f} times what ONNX Runtime takes")
+    ratio = np.median(ours) / np.median(theirs)
+    print(f"{1000 * np.median(ours):.0f} ms, {ratio:.2f} times what ONNX Runtime takes")
 
 
 def main() -> None:

@@ -72,8 +72,8 @@ def cluster_outsiders(planted: noise.Noise, pool: Dataset, seed: int) -> None:
     """Give each class outsiders of a few kinds of its own, as an ambiguous search does."""
     kinds = encode(pool.labels["label"])[1]
     shuffled = np.random.default_rng(seed).permutation(kinds.max() + 1)
-    for label, own in enumerate(np.array_split(shuffled, planted.labels.max() + 1)):
-        supply = np.concatenate([np.flatnonzero(kinds == kind) for kind in own])
+    for label, kinds_of_class in enumerate(np.array_split(shuffled, planted.labels.max() + 1)):
+        supply = np.concatenate([np.flatnonzero(kinds == kind) for kind in kinds_of_class])
         rows = np.flatnonzero((planted.labels == label) & (planted.outsiders >= 0))
         planted.outsiders[rows] = supply[: len(rows)]
 
@@ -105,7 +105,7 @@ def plant(name: str, folder: Path, out: Path, outsiders: Path | None, seed: int)
     (train, test), pool = read_data(folder), list_images(outsiders) if outsiders else None
     if test is None:
         rows = train_test_split(np.arange(len(train)), test_size=TESTED, random_state=seed)
-        train, test = (part(train, own) for own in rows)
+        train, test = (part(train, chosen) for chosen in rows)
     train = part(train, np.random.default_rng(seed).permutation(len(train)))
     true = encode(train.labels["label"])[1]
     planted = noise.plant(true, PLANTED[name], pool_size=len(pool or ()), seed=seed)

@@ -30,17 +30,19 @@ def public() -> Iterator[tuple[str, Any]]:
     for module in (labelsift, nn, noise):
         for name in sorted(module.__all__, key=str.swapcase):
             yield f"{module.__name__}.{name}", (item := getattr(module, name))
-            for own, member in vars(item).items() if inspect.isclass(item) else ():
+            for member_name, member in vars(item).items() if inspect.isclass(item) else ():
                 written_here = getattr(member, "__module__", "").startswith("labelsift")
-                if not own.startswith("_") and (written_here or isinstance(member, property)):
-                    yield f"{name}.{own}", member
+                if not member_name.startswith("_") and (
+                    written_here or isinstance(member, property)
+                ):
+                    yield f"{name}.{member_name}", member
 
 
 def arguments(item: Any) -> list[inspect.Parameter]:
     if isinstance(item, property) or (inspect.isclass(item) and issubclass(item, Exception)):
         return []
     parameters = inspect.signature(item).parameters.values()
-    return [own.replace(annotation=own.empty) for own in parameters if own.name != "self"]
+    return [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
 
 
 def as_markdown(docstring: str) -> str:
@@ -51,7 +53,7 @@ def as_markdown(docstring: str) -> str:
             blocks.append(f"```pycon\n{text}\n```")
         else:
             entries = re.findall(r"^(\S+)(?: : (.*))?((?:\n +.*)*)", text, re.MULTILINE)
-            blocks += [f"{title}:", "\n".join(entry(*found) for found in entries)]
+            blocks += [f"{title}:", "\n".join(entry(*match) for match in entries)]
     return "\n\n".join(blocks)
 
 

@@ -19,7 +19,7 @@ WITH_EXAMPLES = [name for name, item in PUBLIC.items() if ">>>" in item.__doc__]
 def test_every_argument_is_described(name):
     docstring = inspect.cleandoc(PUBLIC[name].__doc__)
     described = re.findall(r"^(\w+) : .+\n +\S", docstring, re.MULTILINE)
-    assert {own.name for own in api_reference.arguments(PUBLIC[name])} <= set(described)
+    assert {argument.name for argument in api_reference.arguments(PUBLIC[name])} <= set(described)
 
 
 def test_every_public_function_has_an_example():

@@ -32,7 +32,7 @@ def f1(noisy: np.ndarray, flagged: np.ndarray) -> float | None:
 
 
 def stated_precision(p_clean: np.ndarray, flagged: np.ndarray) -> float | None:
-    """Return the share of flags that are right if the probabilities are calibrated."""
+    """Return the expected precision of the flags, if the probabilities are calibrated."""
     return share(1 - p_clean[flagged])
 
 
@@ -48,8 +48,8 @@ def verdict_scores(
     kinds: np.ndarray, verdicts: np.ndarray, p_clean: np.ndarray
 ) -> dict[str, float | None]:
     """Score `verdicts` against an answer key, whose `kinds` are verdicts or else "unsure"."""
-    sure = kinds != "unsure"
-    kinds, verdicts, p_clean = kinds[sure], verdicts[sure], p_clean[sure]
+    scored = kinds != "unsure"
+    kinds, verdicts, p_clean = kinds[scored], verdicts[scored], p_clean[scored]
     noisy, flagged = kinds != "clean", np.isin(verdicts, ["mislabeled", "out_of_set"])
     return {
         "F1": f1(noisy, flagged),

@@ -29,7 +29,7 @@ class Noise:
     kinds : ndarray
         "clean", or the kind of noise, in the same shape.
     outsiders : ndarray of shape (n,)
-        The place in the pool of the image that replaces this one, or -1.
+        The index in the pool of the image that replaces this one, or -1.
     """
 
     labels: np.ndarray
@@ -50,12 +50,12 @@ def plant(
     ----------
     labels : array-like of shape (n,) or (n, n_attributes)
         The true class numbers, negative where there is none. An image is replaced for all its
-        attributes, and the classes of the first are the ones shared out.
+        attributes, and the replacements are spread evenly over the first attribute's classes.
     rates : dict
         The share for any of these kinds. With "symmetric" and "pair", the label becomes any other
         class, or the next one; they also take a list with a rate for each attribute. With
-        "outsider", the label stays and the image is one of the pool's. With "gaussian",
-        "corruption" and "resolution", the label stays and the image is for `damage`.
+        "outsider", the label stays and an image of the pool takes its place. With "gaussian",
+        "corruption" and "resolution", the label stays, and you pass the image to `damage`.
     pool_size : int, default 0
         The number of outsiders to draw from. None is used twice.
     seed : int, default 0
@@ -82,11 +82,11 @@ def plant(
     random = np.random.default_rng(seed)
     kinds = np.full(given.shape, "clean", "U10")
     for rows in _shuffled_classes(given[:, 0], random):
-        _deal(kinds, rows, len(rows), {kind: shares[kind][0] for kind in _REPLACEMENTS})
+        _assign_kinds(kinds, rows, len(rows), {kind: shares[kind][0] for kind in _REPLACEMENTS})
     for attribute, (column, kind) in enumerate(zip(given.T, kinds.T, strict=True)):
         for rows in _shuffled_classes(column, random):
             flips = {name: shares[name][attribute] for name in _FLIPS}
-            _deal(kind, rows[kind[rows] == "clean"], len(rows), flips)
+            _assign_kinds(kind, rows[kind[rows] == "clean"], len(rows), flips)
         _flip(column, kind, random)
     outsiders = _draw_outsiders(kinds[:, 0] == "outsider", pool_size, seed)
     return Noise(given.reshape(true.shape), kinds.reshape(true.shape), outsiders)
@@ -128,7 +128,7 @@ def damage(image: Image.Image, kind: str, *, seed: int = 0) -> Image.Image:
 
 
 def usable_outsiders(pool_labels: Sequence[str | None], known: Collection[str]) -> np.ndarray:
-    """Return the places of the pool's images whose class is no known one, nor a kind of one.
+    """Return the indices of the pool's images whose class is neither known nor a kind of one.
 
     It goes by names alone: "pickup_truck" overlaps "truck", but "tabby" does not overlap "cat".
 
@@ -181,10 +181,12 @@ def _shuffled_classes(labels: np.ndarray, random: np.random.Generator) -> list[n
     return np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
 
 
-def _deal(kinds: np.ndarray, rows: np.ndarray, class_size: int, shares: dict[str, float]) -> None:
+def _assign_kinds(
+    kinds: np.ndarray, rows: np.ndarray, class_size: int, shares: dict[str, float]
+) -> None:
     ends = np.round(np.cumsum(list(shares.values())) * class_size).astype(int)
-    for kind, dealt in zip(shares, np.split(rows, ends), strict=False):
-        kinds[dealt] = kind
+    for kind, chosen in zip(shares, np.split(rows, ends), strict=False):
+        kinds[chosen] = kind
 
 
 def _flip(labels: np.ndarray, kinds: np.ndarray, random: np.random.Generator) -> None:

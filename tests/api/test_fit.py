@@ -127,12 +127,12 @@ def test_several_attributes_share_a_network_and_are_scored_together(shared_colou
         return table.assign(warm=table["label"].isin(["red", "yellow"]))
 
     test = write_colours(tmp_path / "test", {}, 5, seed=1)
-    answers = with_warmth(test)
-    answers.loc[:4, "warm"] = True  # wrong, for a quarter of the images
-    answers.to_csv(test / "metadata.csv", index=False)
+    test_labels = with_warmth(test)
+    test_labels.loc[:4, "warm"] = True  # wrong, for a quarter of the images
+    test_labels.to_csv(test / "metadata.csv", index=False)
     options = {"labels": with_warmth(shared_colours), "label_column": ["label", "warm"]}
     run = fit(shared_colours, tmp_path / "run", method="a2nl", test=test, **options, **TINY)
-    assert [own["comparison"]["accuracy"] for own in run.figures.values()] == [1, 0.75]
+    assert [figures["comparison"]["accuracy"] for figures in run.figures.values()] == [1, 0.75]
     results = RunFolder(run.path).results()
     assert results.record.all_right_at_once == 0.75
     assert [units.shape[1] for units in results.noise_units.values()] == [4, 2]
@@ -233,10 +233,10 @@ def test_a_frozen_baseline_is_judged_on_the_features_that_have_memorised_nothing
     assert list(plain.predict(shared_colours / "red/0.png")["prediction"]) == ["red"]
 
 
-@pytest.mark.parametrize("rival", [True, False])
-def test_a_trained_network_has_a_rival_on_the_test_set(rival, shared_colours, tmp_path):
-    config = {"mode": "scratch", "backbone": "conv6-narrow", "training": {"rival": rival}}
+@pytest.mark.parametrize("baseline", [True, False])
+def test_a_trained_network_has_a_baseline_on_the_test_set(baseline, shared_colours, tmp_path):
+    config = {"mode": "scratch", "backbone": "conv6-narrow", "training": {"rival": baseline}}
     options = {"config": config, "image_size": 8, "epochs": 3, "test": shared_colours}
     run = labelsift.fit(shared_colours, tmp_path / "run", **options)
     right = pytest.approx(1 - len(FLIPPED) / COUNT)
-    assert run.figures["label"]["comparison"]["plain_accuracy"] == (right if rival else None)
+    assert run.figures["label"]["comparison"]["plain_accuracy"] == (right if baseline else None)

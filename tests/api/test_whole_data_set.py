@@ -40,8 +40,8 @@ def test_the_test_split_is_judged_and_scored_with_and_without_leaks(leaky):
     assert list(test.index[test["verdict"] != "clean"]) == ["test/green/wrong.png"]
     assert (figures["comparison"]["accuracy"], figures["accuracy_without_leaks"]) == (25 / 26, 0.96)
     expected = precision_recall_fscore_support(test["label"], test["prediction"])
-    found = pd.DataFrame(figures["per_class"]).loc[["precision", "recall", "images"]]
-    np.testing.assert_allclose(found, np.array(expected)[[0, 1, 3]])
+    actual = pd.DataFrame(figures["per_class"]).loc[["precision", "recall", "images"]]
+    np.testing.assert_allclose(actual, np.array(expected)[[0, 1, 3]])
     cells = pd.read_csv(run.path / "confusion.csv").pivot(
         index="label", columns="prediction", values="images"
     )

@@ -1,4 +1,4 @@
-"""Rows that are told more than a method would be, and the probe's test set."""
+"""Rows that are given more than a method would be, and the probe's test set."""
 
 import shutil
 
@@ -24,8 +24,10 @@ def test_the_true_matrix_is_that_of_the_planted_labels(data, tmp_path):
 
 
 def test_the_clean_row_lacks_the_damaged_images_and_no_others(data, outsiders):
-    found = cells("wang-table2", data, outsiders)
-    whole, clean = (found[row, "Gaussian"].task for row in ("Cross-entropy", "Clean images alone"))
+    by_name = cells("wang-table2", data, outsiders)
+    whole, clean = (
+        by_name[row, "Gaussian"].task for row in ("Cross-entropy", "Clean images alone")
+    )
     assert whole.noisy.any()
     assert list(clean.rows) == list(whole.rows[~whole.noisy])
 

@@ -27,11 +27,11 @@ def test_each_image_is_what_its_kind_of_noise_says(data, outsiders):
     train, held_out, _ = task.parts(8)
     assert sorted(train.paths + held_out.paths) == task.images.paths
     for path, (label,), noisy in zip(train.paths, train.labels, task.noisy, strict=True):
-        content, own = train.store.read(path), (data / path).read_bytes()
+        content, original = train.store.read(path), (data / path).read_bytes()
         flipped = task.classes["label"][label] != path.split("/")[1]
         painted = np.isin(decode(content), [0, 255]).all(2).mean() > 0.6
         assert flipped + painted + (content in others) == noisy
-        assert (content == own) == (flipped or not noisy)
+        assert (content == original) == (flipped or not noisy)
     assert 0.5 < task.noisy.mean() < 0.7
 
 
@@ -40,11 +40,11 @@ def test_only_the_trusted_share_comes_with_true_classes(data, outsiders):
     (plain,), (helped,) = task.labels(0), task.labels(0.5)
     assert set(plain.trusted) == {-1}
     assert np.array_equal(plain.given, task.parts(8)[0].labels[:, 0])
-    told = helped.trusted >= 0
+    trusted = helped.trusted >= 0
     kinds = task.noise.kinds[task.rows, 0]
     truth = np.where(np.isin(kinds, ["outsider", "corruption"]), 3, task.true[task.rows, 0])
-    assert told.mean() == 0.5
-    assert np.array_equal(helped.trusted[told], truth[told])
+    assert trusted.mean() == 0.5
+    assert np.array_equal(helped.trusted[trusted], truth[trusted])
 
 
 def test_a_sender_stays_on_one_side_of_both_splits(table_data):

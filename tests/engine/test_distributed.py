@@ -18,18 +18,18 @@ ON_FEATURES = ["iterative", "a2nl", "auto", "joint-cnns", "dropout-reg", "bundle
 
 
 def outcome(inputs, labels, checkpoint, **options):
-    found = {}
+    results = {}
 
     def keep_gradients(epoch, learner):
         if epoch == 1:
             gradients = [p.grad.flatten() for p in learner.parameters() if p.grad is not None]
-            found["gradients"] = np.concatenate(gradients)
+            results["gradients"] = np.concatenate(gradients)
 
     _, trained = fit(inputs, labels, checkpoint, keep_gradients, **options)
-    found["features"] = trained.features
+    results["features"] = trained.features
     if trained.verdicts[0]:
-        found["verdicts"] = trained.verdicts[0].probabilities.argmax(1)
-    return found
+        results["verdicts"] = trained.verdicts[0].probabilities.argmax(1)
+    return results
 
 
 def on_features(method, folder):
@@ -37,8 +37,8 @@ def on_features(method, folder):
     return outcome(data.x, data.labels, folder / method, method=method, epochs=5, training=SGD)
 
 
-def on_images(backbone, folder, own):
-    *images, labels = pictures(own, count=25)
+def on_images(backbone, folder, rank_folder):
+    *images, labels = pictures(rank_folder, count=25)
     options = {"method": "iterative", "mode": "scratch", "precision": "float32", "epochs": 2}
     return outcome(images, labels, folder / backbone, backbone=backbone, **options)
 
@@ -94,9 +94,9 @@ def test_with_batch_norm_the_two_end_with_one_network(of_two):
 if __name__ == "__main__":
     with distributed.process_group(CPU):
         folder = Path(sys.argv[1])
-        own = folder / str(distributed.rank())
-        own.mkdir()
+        rank_folder = folder / str(distributed.rank())
+        rank_folder.mkdir()
         for name in ON_FEATURES:
-            np.savez(own / name, **on_features(name, folder))
+            np.savez(rank_folder / name, **on_features(name, folder))
         for name in ("cifar10-full", "conv6-narrow"):
-            np.savez(own / name, **on_images(name, folder, own))
+            np.savez(rank_folder / name, **on_images(name, folder, rank_folder))

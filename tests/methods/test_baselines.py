@@ -49,8 +49,8 @@ def gradient(function):
 
 
 def test_cross_entropy_has_the_textbook_gradient():
-    found = gradient(lambda logits: loss(make("cross-entropy"), logits=logits))
-    assert_close(found, (CHANCES - functional.one_hot(GIVEN)) / 6)
+    actual = gradient(lambda logits: loss(make("cross-entropy"), logits=logits))
+    assert_close(actual, (CHANCES - functional.one_hot(GIVEN)) / 6)
 
 
 @pytest.mark.parametrize("name", ["forward", "backward"])
@@ -60,8 +60,8 @@ def test_a_correction_for_no_noise_is_cross_entropy(name):
 
 def test_forward_passes_the_prediction_through_the_noise():
     logits = torch.tensor([[0.5, 0.25, 0.25]]).log()
-    found = make("forward", NOISE).row_losses(logits, torch.tensor([1]), ROWS[:1])
-    assert found.item() == pytest.approx(-log(0.5 * 0.2 + 0.25 * 0.6 + 0.25 * 0.2))
+    actual = make("forward", NOISE).row_losses(logits, torch.tensor([1]), ROWS[:1])
+    assert actual.item() == pytest.approx(-log(0.5 * 0.2 + 0.25 * 0.6 + 0.25 * 0.2))
 
 
 def test_backward_is_in_expectation_the_loss_on_the_true_class():
@@ -82,20 +82,20 @@ def test_an_anchor_is_the_surest_row_below_the_percentile(count):
     probabilities = np.random.default_rng(0).dirichlet(np.ones(3), count)
     below = np.where(probabilities < np.percentile(probabilities, 97, axis=0), probabilities, 0)
     for percentile, table in ((97, below), (100, probabilities)):
-        found = estimate_transitions(torch.from_numpy(probabilities), percentile, TENTHS)
-        np.testing.assert_equal(found.numpy(), probabilities[table.argmax(0)])
+        actual = estimate_transitions(torch.from_numpy(probabilities), percentile, TENTHS)
+        np.testing.assert_equal(actual.numpy(), probabilities[table.argmax(0)])
 
 
 def test_among_many_classes_the_anchors_lie_in_their_class():
     truth = 0.6 * torch.eye(50) + 0.4 / 50
-    found = estimate_transitions(truth.repeat(40, 1), 97, torch.full((50,), 1 / 50))
-    assert_close(found, truth)
+    actual = estimate_transitions(truth.repeat(40, 1), 97, torch.full((50,), 1 / 50))
+    assert_close(actual, truth)
 
 
 def test_the_matrix_is_estimated_before_the_labels_are_memorised(tmp_path):
     data, seen = blobs(600, flipped=0.4, outsiders=0), []
     options = {"method": "forward", "epochs": 40, "training": {"learning_rate": 0.02}}
-    fit(data.x, data.labels, tmp_path / "state", lambda _, own: seen.append(own), **options)
+    fit(data.x, data.labels, tmp_path / "state", lambda _, learner: seen.append(learner), **options)
     assert seen[-1].methods[0].transitions.diag().mean() == pytest.approx(0.6, abs=0.15)
 
 
@@ -111,8 +111,8 @@ def test_ssr_votes_as_scikit_learn_does_with_classes_weighed_by_size():
     labels = np.minimum(data.labels.given, 2)
     model = KNeighborsClassifier(15, metric="cosine").fit(data.x, labels)
     votes = model.predict_proba(data.x) / np.bincount(labels)
-    found = balanced_vote(torch.from_numpy(data.x), torch.from_numpy(labels), 3, 15)
-    assert found.tolist() == (votes.argmax(1) == labels).tolist()
+    actual = balanced_vote(torch.from_numpy(data.x), torch.from_numpy(labels), 3, 15)
+    assert actual.tolist() == (votes.argmax(1) == labels).tolist()
 
 
 def test_ssr_relabels_what_is_sure_and_draws_the_selected_classes_evenly():
@@ -132,7 +132,7 @@ def test_ssr_mixes_inputs_and_labels_by_one_share(tmp_path, monkeypatch):
 
     def spy(learner, part, indices):
         losses, hits = forward(learner, part, indices)
-        share, x = learner.methods[0].own_share, torch.from_numpy(data.x)[indices]
+        share, x = learner.methods[0].mixup_weight, torch.from_numpy(data.x)[indices]
         targets = torch.eye(4)[data.labels.given[indices]]
         assert_close(part, share * x + (1 - share) * x.roll(1, 0))
         mixed = share * targets + (1 - share) * targets.roll(1, 0)
@@ -161,8 +161,8 @@ def test_soft_bootstrap_adds_the_entropy_with_its_gradient():
 
 
 def test_cnn_crf_follows_its_guide_at_first_and_less_later():
-    found = make("cnn-crf-style", NOISE).true_class_probabilities(LOGITS, GIVEN, 1e6)
-    assert_close(found, (NOISE / NOISE.sum(0)).T[GIVEN], atol=1e-4, rtol=0)
+    actual = make("cnn-crf-style", NOISE).true_class_probabilities(LOGITS, GIVEN, 1e6)
+    assert_close(actual, (NOISE / NOISE.sum(0)).T[GIVEN], atol=1e-4, rtol=0)
     strengths = [make("cnn-crf-style", NOISE, progress=p).guide_strength() for p in (0.01, 0.9)]
     assert strengths == pytest.approx([99, 0.5])
 
@@ -207,8 +207,8 @@ def test_joint_cnns_read_confusions_and_types_of_noise_from_the_trusted_rows():
 def test_joint_cnns_give_a_distribution_over_the_given_label():
     method = make("joint-cnns", None, labels=TRUSTED)
     assert_close(method.label_probabilities(LOGITS, LOGITS.flip(0)).sum(1), torch.ones(6))
-    found = method.label_probabilities(*torch.tensor([[[0.5, 0.3, 0.2]], [[0.6, 0.3, 0.1]]]).log())
-    assert found[0, 1].item() == pytest.approx(0.6 * 0.3 + 0.3 * 0.35 + 0.1 * (0.375 + 0.1))
+    actual = method.label_probabilities(*torch.tensor([[[0.5, 0.3, 0.2]], [[0.6, 0.3, 0.1]]]).log())
+    assert actual[0, 1].item() == pytest.approx(0.6 * 0.3 + 0.3 * 0.35 + 0.1 * (0.375 + 0.1))
 
 
 def test_joint_cnns_go_on_training_a_second_network(tmp_path):
@@ -254,10 +254,10 @@ def test_gce_lies_between_absolute_error_and_cross_entropy():
 
 
 def test_truncated_gce_drops_unlikely_labels_from_a_third_of_the_run_on():
-    method, own = make("gce", gce_truncate=True, gce_q=1), CHANCES[ROWS, GIVEN]
-    for epoch, kept in ((3, 1), (4, own > 0.5)):
+    method, p_given = make("gce", gce_truncate=True, gce_q=1), CHANCES[ROWS, GIVEN]
+    for epoch, kept in ((3, 1), (4, p_given > 0.5)):
         method.after_epoch(Snapshot(epoch, lambda: LOGITS, None, torch.nn.Identity()))
-        assert_close(loss(method), ((1 - own) * kept).mean())
+        assert_close(loss(method), ((1 - p_given) * kept).mean())
 
 
 @pytest.mark.parametrize("k", [1, 6])
@@ -299,15 +299,15 @@ def test_bundlenet_leaves_at_most_one_short_bundle_for_each_class():
 
 def test_distillation_mixes_the_label_with_the_teacher():
     taught = LOGITS.flip(0).softmax(1)
-    found = loss(make("distillation", taught, distillation_label_weight=0.3))
-    assert_close(found, 0.3 * PLAIN + 0.7 * functional.cross_entropy(LOGITS, taught))
+    actual = loss(make("distillation", taught, distillation_label_weight=0.3))
+    assert_close(actual, 0.3 * PLAIN + 0.7 * functional.cross_entropy(LOGITS, taught))
 
 
 def test_the_teacher_learns_from_trusted_rows_alone_and_then_stays_fixed(tmp_path):
     data, taught = blobs(flipped=1, outsiders=0).trusting(slice(60)), []
 
     def observe(epoch, learner):
-        taught.append(learner.methods[0].taught.clone())
+        taught.append(learner.methods[0].teacher_targets.clone())
 
     fit(data.x, data.labels, tmp_path / "state", observe, method="distillation")
     assert torch.equal(taught[0], taught[-1])

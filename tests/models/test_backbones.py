@@ -99,13 +99,13 @@ def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_pat
     run = labelsift.fit(shared_colours, tmp_path / "run", **options)
     assert flags(run.samples) == FLIPPED
     assert run.figures["label"]["comparison"]["plain_accuracy"] > 0.9
-    (found,) = labelsift.load(run.path).predict(shared_colours / "red/0.png").itertuples()
-    assert found.prediction == "red"
+    (predicted,) = labelsift.load(run.path).predict(shared_colours / "red/0.png").itertuples()
+    assert predicted.prediction == "red"
     run.export(tmp_path / "model.onnx", format="onnx")
     image = Image.open(shared_colours / "red/0.png").convert("RGB")
     pixels = available(DINO, 28).preprocessing.pixels(image)[None]
     exported = InferenceSession(tmp_path / "model.onnx").run(None, {"image": pixels})[0]
-    assert exported.max() == pytest.approx(found.confidence, abs=0.02)
+    assert exported.max() == pytest.approx(predicted.confidence, abs=0.02)
 
 
 @pytest.mark.parametrize("mode", ["frozen", "finetune"])

@@ -20,8 +20,8 @@ def embedded(colours, tmp_path, monkeypatch):
         seen, images = [], list_images(colours)
         network = Pass(lambda x: seen.extend(x) or x.mean((2, 3), np.float32), 8, False)
         steps = resolve("pixels").preprocessing
-        found = embed(images.store, images.paths, steps, lambda: network, Cache(key))
-        return dict(zip(images.paths, found.features.tolist(), strict=True)), len(seen)
+        embedded = embed(images.store, images.paths, steps, lambda: network, Cache(key))
+        return dict(zip(images.paths, embedded.features.tolist(), strict=True)), len(seen)
 
     return run
 

@@ -17,21 +17,21 @@ def oracle(points, k):
 @pytest.mark.parametrize(("count", "k"), [(2, 1), (30, 1), (30, 29), (200, 100), (1100, 550)])
 def test_lof_equals_scikit_learn(count, k):
     points = cloud(count)
-    found = local_outlier_factor(torch.from_numpy(points), k)
-    np.testing.assert_allclose(found, oracle(points, k), rtol=1e-6)
+    actual = local_outlier_factor(torch.from_numpy(points), k)
+    np.testing.assert_allclose(actual, oracle(points, k), rtol=1e-6)
 
 
 def test_float32_far_from_the_origin_keeps_its_digits():
     points = (cloud(300) + 1000).astype(np.float32)
-    found = local_outlier_factor(torch.from_numpy(points), 150)
-    np.testing.assert_allclose(found, oracle(points.astype(float), 150), rtol=1e-3)
+    actual = local_outlier_factor(torch.from_numpy(points), 150)
+    np.testing.assert_allclose(actual, oracle(points.astype(float), 150), rtol=1e-3)
 
 
 def test_a_large_class_scored_against_a_sample_is_close_to_the_exact_answer():
     points = cloud(1500)
-    found = local_outlier_factor(torch.from_numpy(points), 750, reference_limit=400)
-    assert np.median(np.abs(found.numpy() / oracle(points, 750) - 1)) < 0.02
-    assert np.corrcoef(found, oracle(points, 750))[0, 1] > 0.99
+    actual = local_outlier_factor(torch.from_numpy(points), 750, reference_limit=400)
+    assert np.median(np.abs(actual.numpy() / oracle(points, 750) - 1)) < 0.02
+    assert np.corrcoef(actual, oracle(points, 750))[0, 1] > 0.99
 
 
 @pytest.mark.parametrize("k", [0, 5])
@@ -61,11 +61,11 @@ def test_pclof_scales_the_sum_of_lof_within_each_class():
     first, second = cloud(80, seed=1), cloud(80, seed=2)
     pclof = PcLOF(80)
     pclof(torch.from_numpy(first), torch.from_numpy(labels))
-    found = pclof(torch.from_numpy(second), torch.from_numpy(labels))
+    actual = pclof(torch.from_numpy(second), torch.from_numpy(labels))
     for rows in (labels == 0, labels == 1):
         total = oracle(first[rows], 20) + oracle(second[rows], 20)
         expected = erf((total - total.mean()) / (total.std() * 2**0.5)).clip(0)
-        np.testing.assert_allclose(found[rows], expected, atol=1e-4)
+        np.testing.assert_allclose(actual[rows], expected, atol=1e-4)
 
 
 def test_copies_tiny_classes_and_unlabelled_rows_score_nothing():

@@ -75,5 +75,5 @@ def test_a_new_unit_is_chosen_for_a_label_that_the_network_rejects():
 def test_projection_equals_the_solution_of_its_optimality_condition():
     for row in np.random.default_rng(0).normal(size=(50, 7)):
         shift = brentq(lambda s, row=row: (row - s).clip(0).sum() - 1, -10, 10)
-        found = project_on_simplex(torch.from_numpy(row))
-        np.testing.assert_allclose(found, (row - shift).clip(0), atol=1e-9)
+        actual = project_on_simplex(torch.from_numpy(row))
+        np.testing.assert_allclose(actual, (row - shift).clip(0), atol=1e-9)

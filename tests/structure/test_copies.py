@@ -92,7 +92,7 @@ def test_one_thing_in_two_colours_is_two_pictures():
 
 @pytest.mark.parametrize("most_exact", [10, 10_000])
 def test_neighbours_agree_with_scikit_learn(most_exact, monkeypatch):
-    monkeypatch.setattr(neighbours, "MOST_EXACT", most_exact)
+    monkeypatch.setattr(neighbours, "MAX_EXACT", most_exact)
     rng = np.random.default_rng(0)
     x = (rng.normal(size=(500, 32)).repeat(2, 0) + rng.normal(0, 0.3, (1000, 32))).astype("f")
     expected = NearestNeighbors(n_neighbors=1, metric="cosine").fit(x).kneighbors()[1]

@@ -1,4 +1,4 @@
-"""A digest of the code that a cell runs, so that no result outlives the code that made it."""
+"""A digest of the code that a cell runs, so that a cell runs again when its code changes."""
 
 import ast
 import hashlib

@@ -32,7 +32,7 @@ class Strict(BaseModel):
 
 
 class Spec(Strict):
-    """One place in the grid."""
+    """The settings of one cell of the grid."""
 
     settings: Tree = {}  # as in a --config file
     noise: dict[str, float | list[float]] = {}
@@ -44,8 +44,8 @@ class Spec(Strict):
     held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     trusted: Annotated[float, Field(ge=0, le=1)] = 0.0
     clean_only: bool = False  # a bound: the noisy images are left out, by the answer key
-    true_matrix: bool = False  # the method is told the rates of the planted flips
-    majority: bool = False  # nothing is trained; the commonest label is every answer
+    true_matrix: bool = False  # the method is given the true transition matrix
+    majority: bool = False  # nothing is trained; the commonest label is always predicted
     stop_after_units: bool = False
     keep_features: bool = False
     measure: Measure = "accuracy"
@@ -120,18 +120,18 @@ def _file(name: str, beside: Path) -> Path:
 
 def _read(file: Path, children: tuple[Path, ...]) -> Tree:
     if file in children:
-        raise LabelsiftError(f"The experiment {file} extends itself. Break the circle.")
+        raise LabelsiftError(f"The experiment {file} extends itself. Correct its `extends`.")
     try:
-        own = tomllib.loads(file.read_text("utf-8-sig"))
+        contents = tomllib.loads(file.read_text("utf-8-sig"))
     except OSError as error:
         raise LabelsiftError(f"Cannot open {file}: {error.strerror}. Check the path.") from error
     except ValueError as error:
         raise LabelsiftError(f"{file} is not TOML in UTF-8: {error}. Correct it.") from error
-    parents = own.pop("extends", [])
+    parents = contents.pop("extends", [])
     tree: Tree = {}
     for parent in parents if isinstance(parents, list) else [parents]:
         tree = merged(tree, _read(_file(str(parent), file.parent), (*children, file)))
-    return merged(tree, own)
+    return merged(tree, contents)
 
 
 def _validated(model: type[Schema], tree: Tree, name: str) -> Schema:

@@ -17,7 +17,7 @@ CellRecord = dict[str, Any]
 
 class SweepFolder:
     def __init__(self, path: Path) -> None:
-        """Refuse a folder that holds anything else. Nothing is written yet."""
+        """Refuse a folder that holds other files. Nothing is written yet."""
         self.path, self._work = path, path / ".work"
         with explaining_write_errors(path):
             # In this order: another process may be marking the folder just now.

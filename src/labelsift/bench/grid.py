@@ -1,4 +1,4 @@
-"""An experiment at one scale, laid out on the data at hand."""
+"""The cells of an experiment at one scale, for the data that were given."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -28,10 +28,10 @@ def draw(grid: Grid, cells: Finished, frame: pd.DataFrame) -> bytes | None:
         "bars": lambda figure: _comparison(figure, grid, frame, bars=True),
         "lines": lambda figure: _comparison(figure, grid, frame, bars=False),
         "examples": lambda figure: _examples(figure, grid),
-        "detection": lambda figure: _detection(figure, _having(cells, "detections")),
-        "flagged": lambda figure: _flagged(figure, _having(cells, "flagged_examples")),
-        "features": lambda figure: _features(figure, _having(cells, "features")),
-        "units": lambda figure: _units(figure, _having(cells, "noise_units")),
+        "detection": lambda figure: _detection(figure, _first_seed_with(cells, "detections")),
+        "flagged": lambda figure: _flagged(figure, _first_seed_with(cells, "flagged_examples")),
+        "features": lambda figure: _features(figure, _first_seed_with(cells, "features")),
+        "units": lambda figure: _units(figure, _first_seed_with(cells, "noise_units")),
     }
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(layout="constrained")
@@ -43,12 +43,12 @@ def draw(grid: Grid, cells: Finished, frame: pd.DataFrame) -> bytes | None:
     return content.getvalue()
 
 
-def _having(cells: Finished, name: str) -> Finished:
-    found: dict[str, tuple[Entry, CellRecord]] = {}
+def _first_seed_with(cells: Finished, name: str) -> Finished:
+    by_key: dict[str, tuple[Entry, CellRecord]] = {}
     for entry, record in cells:
         if record.get(name) and entry.cell.task.seed == cells[0][0].cell.task.seed:
-            found.setdefault(entry.cell.key, (entry, record))
-    return list(found.values())
+            by_key.setdefault(entry.cell.key, (entry, record))
+    return list(by_key.values())
 
 
 def _panels(figure: Figure, rows: int, columns: int, width: float, height: float) -> np.ndarray:
@@ -89,11 +89,13 @@ def _detection(figure: Figure, cells: Finished) -> None:
     for axes, (entry, record) in zip(
         _panels(figure, 1, len(cells), 3.8, 3).flat, cells, strict=True
     ):
-        found = pd.DataFrame(record["detections"])
-        by_class = np.array(found.precision_by_class.tolist(), float)
-        axes.plot(found.epoch, by_class, color="0.8", linewidth=0.8)[0].set_label("each class")
-        axes.plot(found.epoch, found.precision, "o-", label="flagged images that are noisy")
-        axes.plot(found.epoch, found.recall, "s--", label="noisy images that are flagged")
+        detections = pd.DataFrame(record["detections"])
+        by_class = np.array(detections.precision_by_class.tolist(), float)
+        axes.plot(detections.epoch, by_class, color="0.8", linewidth=0.8)[0].set_label("each class")
+        axes.plot(
+            detections.epoch, detections.precision, "o-", label="flagged images that are noisy"
+        )
+        axes.plot(detections.epoch, detections.recall, "s--", label="noisy images that are flagged")
         axes.set(title=entry.row, xlabel="epoch", ylabel="%", ylim=(0, 100))
         axes.legend(frameon=False)
 

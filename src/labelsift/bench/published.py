@@ -15,7 +15,7 @@ from labelsift.errors import LabelsiftError
 
 class Published(NamedTuple):
     title: str
-    signs: tuple[str, ...]  # a folder that holds one of these holds the set
+    marker_files: tuple[str, ...]  # a folder that holds one of these holds the set
     how_to_get: str
 
 
@@ -76,7 +76,11 @@ def as_file(image: Image.Image) -> bytes:
 
 
 def published_in(folder: Path) -> list[str]:
-    return [name for name in SETS if any((folder / sign).exists() for sign in SETS[name].signs)]
+    return [
+        name
+        for name in SETS
+        if any((folder / marker).exists() for marker in SETS[name].marker_files)
+    ]
 
 
 def read_published(name: str, folder: Path) -> tuple[Dataset, Dataset]:
@@ -104,10 +108,10 @@ def _split(name: str, folder: Path, train: bool) -> Dataset:
     from torchvision import datasets
 
     if name == "imagenet":
-        found = datasets.ImageNet(folder, "train" if train else "val")
-        paths = [Path(file).relative_to(folder).as_posix() for file, _ in found.samples]
+        dataset = datasets.ImageNet(folder, "train" if train else "val")
+        paths = [Path(file).relative_to(folder).as_posix() for file, _ in dataset.samples]
         return Dataset(
-            ImageStore(folder), paths, {"label": [found.wnids[t] for t in found.targets]}
+            ImageStore(folder), paths, {"label": [dataset.wnids[t] for t in dataset.targets]}
         )
     if name == "svhn":
         extra = ["extra"] if (folder / "extra_32x32.mat").exists() else []
@@ -115,7 +119,7 @@ def _split(name: str, folder: Path, train: bool) -> Dataset:
         images = np.concatenate([part.data for part in parts]).transpose(0, 2, 3, 1)
         labels: list[str | None] = [str(digit) for part in parts for digit in part.labels]
     else:
-        found = (datasets.CIFAR10 if name == "cifar10" else datasets.CIFAR100)(folder, train)
-        images, labels = found.data, [found.classes[target] for target in found.targets]
+        dataset = (datasets.CIFAR10 if name == "cifar10" else datasets.CIFAR100)(folder, train)
+        images, labels = dataset.data, [dataset.classes[target] for target in dataset.targets]
     paths = [f"{row:07}" for row in range(len(images))]
     return Dataset(ArrayStore(folder, images), paths, {"label": labels})

@@ -82,8 +82,8 @@ def _tuned_rows(grid: Grid) -> str:
     tuned = {
         entry.row: None
         for entry in grid.entries
-        if (own := entry.cell.settings).method == "iterative"
-        and (own.iterative.warm_up, own.iterative.flag)
+        if (settings := entry.cell.settings).method == "iterative"
+        and (settings.iterative.warm_up, settings.iterative.flag)
         != (WANG_METHOD["warm_up"], WANG_METHOD["flag"])
     }
     return TUNED.format(_text("; ".join(tuned))) if tuned else ""
@@ -101,9 +101,9 @@ def _table(grid: Grid, frame: pd.DataFrame, epoch: str) -> str:
     lines = [_line(["", *(heading for _, heading in headings)]), "|---" * (len(headings) + 1) + "|"]
     for row in experiment.rows:
         if row in grid.rows or row in experiment.paper:
-            own = frame[frame.row == row]
+            of_row = frame[frame.row == row]
             texts = [
-                _figure(own[epoch][own.heading == heading], experiment.published(row, column))
+                _figure(of_row[epoch][of_row.heading == heading], experiment.published(row, column))
                 for column, heading in headings
             ]
             lines.append(_line([row, *texts]))

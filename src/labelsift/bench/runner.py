@@ -34,7 +34,7 @@ from labelsift.models.passes import choose_precision
 from labelsift.models.preprocessing import Preprocessing
 
 EXAMPLES = 10  # flagged images kept of each class
-MOST_CLASSES_SHOWN = 20  # in examples and noise units
+MAX_CLASSES_SHOWN = 20  # in examples and noise units
 
 
 class Runner:
@@ -77,7 +77,7 @@ class Runner:
             _results(cell, last, watcher.observed["curve"], trained.verdicts[0]) | watcher.observed
         )
         units = trained.noise_units[0]
-        if units is not None and units.shape[1] <= MOST_CLASSES_SHOWN:
+        if units is not None and units.shape[1] <= MAX_CLASSES_SHOWN:
             results["noise_units"] = units.astype(float).round(3).tolist()
         return results
 
@@ -176,7 +176,7 @@ def _results(
         last = last | scores.detection(flagged, task.noisy)
         rows = np.random.default_rng(task.seed).permutation(task.rows[flagged])
         labels = task.noise.labels[rows, 0]
-        shown = range(min(task.noise.labels[:, 0].max() + 1, MOST_CLASSES_SHOWN))
+        shown = range(min(task.noise.labels[:, 0].max() + 1, MAX_CLASSES_SHOWN))
         results["flagged_examples"] = [rows[labels == label][:EXAMPLES].tolist() for label in shown]
     picked = max([*curve, last], key=lambda point: point["held_out"])  # the first, in a tie
     return {"last": last, "picked": picked, **results}

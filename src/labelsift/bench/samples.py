@@ -17,7 +17,7 @@ from labelsift.progress import say, track
 @dataclass(frozen=True)
 class Sample:
     images: Dataset  # all readable
-    digest: str  # of contents, labels and groups, in order; not of where they lie
+    digest: str  # of contents, labels and groups, in order; not of the paths
 
 
 def digest_of(value: object) -> str:

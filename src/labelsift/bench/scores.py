@@ -18,7 +18,9 @@ def percent(hits: np.ndarray) -> float | None:
 def hits(outputs: list[Tensor], labels: np.ndarray, best: int = 1) -> np.ndarray:
     """Return whether each label is among the `best` classes, shaped (images, attributes)."""
     pairs = zip(outputs, labels.T, strict=True)
-    return np.stack([metrics.top_k_hits(own.cpu().numpy(), true, best) for own, true in pairs], 1)
+    return np.stack(
+        [metrics.top_k_hits(output.cpu().numpy(), true, best) for output, true in pairs], 1
+    )
 
 
 def on_held_out(outputs: list[Tensor], part: Part) -> Percentages:
@@ -39,8 +41,8 @@ def on_test(test: list[Tensor], part: Part) -> Percentages:
 
 
 def _balanced(right: np.ndarray, true: np.ndarray) -> float | None:
-    """Return the mean over the classes of the share that is right."""
-    return percent(np.array([right[true == own].mean() for own in np.unique(true[true >= 0])]))
+    """Return the balanced accuracy: the mean of the classes' recalls."""
+    return percent(np.array([right[true == label].mean() for label in np.unique(true[true >= 0])]))
 
 
 def detection(flagged: np.ndarray, noisy: np.ndarray) -> Percentages:

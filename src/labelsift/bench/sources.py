@@ -38,15 +38,15 @@ class Sources:
             if folder is not None and not folder.exists():
                 hint = f" {_how_to_get(paper_set)}" if folder is data and paper_set in SETS else ""
                 raise LabelsiftError(f"There is no folder {folder}. Check the path.{hint}")
-        found = published_in(data)
-        if len(found) > 1 and paper_set not in found:
+        published = published_in(data)
+        if len(published) > 1 and paper_set not in published:
             raise LabelsiftError(
-                f"{data} holds {', '.join(found)}, and the experiment is for "
+                f"{data} holds {', '.join(published)}, and the experiment is for "
                 f"{paper_set or 'a set of your own'}. {_how_to_get(paper_set)}"
             )
         self._data: SetLocation = (
             data,
-            paper_set if paper_set in found else next(iter(found), None),
+            paper_set if paper_set in published else next(iter(published), None),
         )
         self._columns = columns
         self._places = {name: _find(name, data, outsiders) for name in names}
@@ -56,7 +56,7 @@ class Sources:
         self._pool = cache(self._draw_pool)
 
     def describe(self) -> dict[str, str]:
-        """Return what stood in for each set, without the rest of its path."""
+        """Return the name of the published set or the folder that was used for each set."""
         return {
             name: SETS[place[1]].title if place[1] else f"the folder {place[0].resolve().name}"
             for name, place in {"data": self._data, **self._places}.items()
@@ -120,12 +120,12 @@ class Sources:
 
 
 def _find(name: str, data: Path, outsiders: Path | None) -> SetLocation | None:
-    own = [outsiders / name] if outsiders and (outsiders / name).is_dir() else []
-    for folder in (*own, outsiders, data):
+    subfolder = [outsiders / name] if outsiders and (outsiders / name).is_dir() else []
+    for folder in (*subfolder, outsiders, data):
         if folder and name in published_in(folder):
             return folder, name
-        if folder in own:
-            return own[0], None
+        if folder in subfolder:
+            return subfolder[0], None
     return None
 
 

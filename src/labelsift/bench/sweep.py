@@ -52,10 +52,10 @@ def sweep(
     folder = SweepFolder(folders.out)
     runner = Runner(folder, choose_device(device))
     experiment = with_methods(experiment, scale, choice.methods)
-    own_seeds = experiment.scales[scale].seeds
-    seeds = choice.seeds or own_seeds
+    default_seeds = experiment.scales[scale].seeds
+    seeds = choice.seeds or default_seeds
     sets = folders.data, folders.outsiders, folders.table_columns
-    grid = Grid(experiment, scale, max(seeds, own_seeds), *sets)
+    grid = Grid(experiment, scale, max(seeds, default_seeds), *sets)
     for column, message in grid.missing.items():
         if column in choice.columns:
             raise LabelsiftError(message)
@@ -93,7 +93,7 @@ def _chosen(grid: Grid, choice: Choice, seeds: int) -> list[Entry]:
 
 
 def _run(entries: list[Entry], folder: SweepFolder, runner: Runner) -> list[str]:
-    """Run one cell. If it diverges, the rest of a long sweep goes on."""
+    """Run the cells, and return the failures. One that diverges does not stop the others."""
     failures = []
     for number, entry in enumerate(entries, 1):
         key = entry.cell.key

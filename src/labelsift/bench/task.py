@@ -19,7 +19,7 @@ from labelsift.errors import LabelsiftError
 
 @dataclass(frozen=True)
 class Part:
-    """Images, and the labels that predictions on them are held against."""
+    """Images, and the labels that predictions on them are scored against."""
 
     store: ImageStore
     paths: list[str]
@@ -27,7 +27,7 @@ class Part:
 
 
 class NoisyTask:
-    """Costs no reading of images, once `sources` has checked them."""
+    """The splits and the planted noise of one seed. Making one reads no images."""
 
     def __init__(self, sources: Sources, spec: Spec, seed: int) -> None:
         self.seed = seed
@@ -69,7 +69,7 @@ class NoisyTask:
         return Sample(take(sample.images, rows), digest_of([sample.digest, rows.tolist()]))
 
     def transitions(self) -> list[list[float]]:
-        """Return P(given label | true class) of the first attribute, from the planted rates."""
+        """Return the first attribute's true transition matrix, from the planted rates."""
         rates, same = self.identity["noise"], np.eye(len(next(iter(self.classes.values()))))
         even, pair = (np.ravel(rates.get(kind, 0))[0] for kind in ("symmetric", "pair"))
         others = even * (1 - same) / (len(same) - 1) + pair * np.roll(same, 1, axis=1)
@@ -77,11 +77,11 @@ class NoisyTask:
 
     @property
     def noisy(self) -> np.ndarray:
-        """Of the rows trained on, for the first attribute. For scoring only."""
+        """The mask of training rows whose first attribute is noisy. It is for scoring only."""
         return self.noise.kinds[self.rows, 0] != "clean"
 
     def labels(self, trusted_share: float) -> list[Labels]:
-        """Return all that a method is told. Only a trusted share comes with its true classes."""
+        """Return the labels that a method gets. A random share of them are trusted labels."""
         given, true = self.noise.labels[self.rows], self.true[self.rows]
         replaced = (self.noise.kinds[self.rows] != "clean") & (given == true)
         order = np.random.default_rng([self.seed, 2]).permutation(len(given))
@@ -90,8 +90,8 @@ class NoisyTask:
         labels = []
         for column, names in enumerate(self.classes.values()):
             truth = np.where(replaced[:, column], len(names), true[:, column])
-            told = np.where(trusted, truth, NO_LABEL)
-            labels.append(Labels(given[:, column].copy(), len(names), told, groups))
+            trusted_labels = np.where(trusted, truth, NO_LABEL)
+            labels.append(Labels(given[:, column].copy(), len(names), trusted_labels, groups))
         return labels
 
     def parts(self, side: int) -> tuple[Part, Part, Part]:

@@ -1,4 +1,4 @@
-"""What is kept of each picture beside its features: enough to find its copies and its faults."""
+"""Thumbnails and measures of each image, from which its copies and its faults are found."""
 
 import numpy as np
 from PIL import Image
@@ -29,7 +29,7 @@ def appearance_of(image: Image.Image) -> np.ndarray:
 
 
 def _sharpness(grey: np.ndarray) -> float:
-    """Return the sharpest bend as a share of the contrast. A plain ground does not lower it."""
+    """Return the largest second difference over the contrast. A plain background leaves it so."""
     values = grey.astype(np.int16)
-    bend = max(np.abs(np.diff(values, 2, axis)).max(initial=0) for axis in (0, 1))
-    return float(bend / max(np.ptp(values), 1))
+    curvature = max(np.abs(np.diff(values, 2, axis)).max(initial=0) for axis in (0, 1))
+    return float(curvature / max(np.ptp(values), 1))

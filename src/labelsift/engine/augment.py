@@ -10,16 +10,16 @@ from torch.nn import functional
 
 from labelsift.models.preprocessing import Preprocessing
 
-DRAWS = 5  # numbers per image
+DRAWS = 5  # random numbers per image
 SMALLEST_AREA = 0.08
 
 
 def shift_and_flip(pixels: Tensor, draws: Tensor) -> Tensor:
     """Move each image of a batch by up to an eighth of its side, and mirror half of them."""
     side = pixels.shape[-1]
-    reach = max(1, side // 8)
-    top, left = (draws[:, :2] * (2 * reach + 1)).long().T
-    padded = functional.pad(pixels, (reach,) * 4, mode="reflect")
+    max_shift = max(1, side // 8)
+    top, left = (draws[:, :2] * (2 * max_shift + 1)).long().T
+    padded = functional.pad(pixels, (max_shift,) * 4, mode="reflect")
     windows = padded.unfold(2, side, 1).unfold(3, side, 1)
     moved = windows[torch.arange(len(pixels), device=pixels.device), :, top, left]
     return torch.where(is_mirrored(draws)[:, None, None, None], moved.flip(3), moved)

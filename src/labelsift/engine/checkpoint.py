@@ -26,7 +26,7 @@ def write_checkpoint(
 def read_checkpoint(
     path: Path, model: nn.Module, optimizer: torch.optim.Optimizer
 ) -> dict[str, Any]:
-    """Restore `model` and `optimizer`, and return the notes."""
+    """Restore `model` and `optimizer`, and return the `notes` that were stored with them."""
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     weights: dict[str, torch.Tensor] = {}
     states: dict[int, dict[str, torch.Tensor]] = {}

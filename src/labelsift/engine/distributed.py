@@ -1,4 +1,4 @@
-"""Several processes under torchrun. With one process, everything here does nothing."""
+"""Several processes under torchrun. With one process, each function here is trivial."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from labelsift.errors import LabelsiftError, ToldByFirstRank
 
-PATIENCE = timedelta(hours=6)  # the others wait while rank 0 reads or writes a large run
+TIMEOUT = timedelta(hours=6)  # the others wait while rank 0 reads or writes a large run
 T = TypeVar("T")
 
 
@@ -24,7 +24,7 @@ def process_group(device: torch.device) -> Iterator[None]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group(_backend(device), timeout=PATIENCE)
+    dist.init_process_group(_backend(device), timeout=TIMEOUT)
     try:
         yield
     finally:
@@ -53,13 +53,13 @@ def on_each(work: Callable[[], T]) -> list[T]:
     """Return every rank's result on every rank. One rank's LabelsiftError is raised on all."""
     if world_size() == 1:
         return [work()]
-    own: T | LabelsiftError
+    outcome: T | LabelsiftError
     try:
-        own = work()
+        outcome = work()
     except LabelsiftError as error:
-        own = error
+        outcome = error
     results: list[Any] = [None] * world_size()
-    dist.all_gather_object(results, own)
+    dist.all_gather_object(results, outcome)
     for result in results:
         if isinstance(result, LabelsiftError):
             if rank():

@@ -14,11 +14,11 @@ BATCH = 16
 
 
 class FixedOutputs:
-    """Stands in for `images`. Kept outputs cannot be shifted, so they are only mirrored."""
+    """Replaces `images`. Cached outputs cannot be shifted, so they are only mirrored."""
 
     def __init__(self, images: TrainingImages, layers: nn.Module, dtype: torch.dtype) -> None:
         self._images, self._layers, self._dtype = images, layers, dtype
-        self._held: dict[bool, Tensor | None] = {}  # by whether mirrored; None if too large
+        self._cached: dict[bool, Tensor | None] = {}  # by whether mirrored; None if too large
 
     def __len__(self) -> int:
         return len(self._images)
@@ -30,32 +30,32 @@ class FixedOutputs:
         augmentation: str | None = None,
         draws: Tensor | None = None,
     ) -> Iterator[Tensor]:
-        if augmentation == "imagenet" or (plain := self._view(False, device)) is None:
+        if augmentation == "imagenet" or (unmirrored := self._view(False, device)) is None:
             yield from map(self._pass, self._images.batches(batches, device, augmentation, draws))
             return
         for rows in batches:
-            outputs = plain[rows]
+            outputs = unmirrored[rows]
             if draws is not None and (mirrored := self._view(True, device)) is not None:
                 chosen = is_mirrored(draws[rows])
                 outputs[chosen] = mirrored[rows[chosen]]
             yield outputs.to(device)
 
     def _view(self, mirrored: bool, device: torch.device) -> Tensor | None:
-        if mirrored not in self._held:
-            self._held[mirrored] = self._compute(mirrored, device)
-        return self._held[mirrored]
+        if mirrored not in self._cached:
+            self._cached[mirrored] = self._compute(mirrored, device)
+        return self._cached[mirrored]
 
     def _compute(self, mirrored: bool, device: torch.device) -> Tensor | None:
         (first,) = map(self._pass, self._images.batches([torch.arange(1)], device))
         if 2 * len(self) * first.nbytes > MEMORY_LIMIT:
             return None
-        held = torch.empty(len(self), *first.shape[1:], dtype=self._dtype)
+        cached = torch.empty(len(self), *first.shape[1:], dtype=self._dtype)
         pixels = self._images.batches(torch.arange(len(self)).split(BATCH), device)
         with track("Embedding mirror images" if mirrored else "Embedding", len(self)) as advance:
-            for place, part in zip(held.split(BATCH), pixels, strict=True):
-                place.copy_(self._pass(part.flip(3) if mirrored else part))
+            for destination, part in zip(cached.split(BATCH), pixels, strict=True):
+                destination.copy_(self._pass(part.flip(3) if mirrored else part))
                 advance(len(part))
-        return held
+        return cached
 
     @torch.no_grad()
     def _pass(self, pixels: Tensor) -> Tensor:

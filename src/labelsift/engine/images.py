@@ -32,8 +32,8 @@ class TrainingImages:
         memory_limit: int = MEMORY_LIMIT,
     ) -> None:
         self._store, self._paths, self._preprocessing = store, list(paths), preprocessing
-        self._fits = len(self._paths) * 3 * preprocessing.size**2 <= memory_limit
-        self._held: Tensor | None = None
+        self._fits_in_memory = len(self._paths) * 3 * preprocessing.size**2 <= memory_limit
+        self._cached: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -45,11 +45,11 @@ class TrainingImages:
         augmentation: str | None = None,
         draws: Tensor | None = None,
     ) -> Iterator[Tensor]:
-        """Yield uint8 pixels for each tensor of rows. `draws` has the randomness of every row."""
+        """Yield uint8 pixels for each tensor of rows. `draws` are each row's random numbers."""
         crops = draws if augmentation == "imagenet" else None
-        if self._fits and crops is None:
-            held = self._in_memory(device)
-            source = (held[rows] for rows in batches)
+        if self._fits_in_memory and crops is None:
+            cached = self._in_memory(device)
+            source = (cached[rows] for rows in batches)
         else:
             source = (pixels.to(device) for pixels in self._stream(batches, crops))
         for rows, pixels in zip(batches, source, strict=True):
@@ -58,17 +58,17 @@ class TrainingImages:
             yield pixels.contiguous(memory_format=memory_format(device))
 
     def _in_memory(self, device: torch.device) -> Tensor:
-        if self._held is None:
+        if self._cached is None:
             side = self._preprocessing.size
-            held = torch.empty(len(self), side, side, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
+            cached = torch.empty(len(self), side, side, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
             batches = torch.arange(len(self)).split(64)
             with track("Loading images", len(self)) as advance:
                 for rows, pixels in zip(batches, self._stream(batches, None), strict=True):
-                    held[rows] = pixels
+                    cached[rows] = pixels
                     advance(len(rows))
-            self._held = held
-        self._held = self._held.to(device)
-        return self._held
+            self._cached = cached
+        self._cached = self._cached.to(device)
+        return self._cached
 
     def _stream(self, batches: Sequence[Tensor], crops: Tensor | None) -> Iterator[Tensor]:
         rows = (row for batch in batches for row in batch.tolist())

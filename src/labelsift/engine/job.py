@@ -20,7 +20,7 @@ from labelsift.models.network import Network
 
 @runtime_checkable
 class Staged(Protocol):
-    """A method class that first trains an earlier model, with `Job.earlier`."""
+    """A method class that needs another model trained first, which `Job.earlier` sets up."""
 
     def prepare(self, job: "Job") -> list[Method]:
         """Return an instance for each attribute."""
@@ -38,8 +38,10 @@ class Job:
 
     @cached_property
     def plan(self) -> Plan:
-        known = np.any([(some.given >= 0) | (some.trusted >= 0) for some in self.labels], 0)
-        return make_plan(self.settings, int(known.sum()), self.device)
+        labelled = np.any(
+            [(labels.given >= 0) | (labels.trusted >= 0) for labels in self.labels], 0
+        )
+        return make_plan(self.settings, int(labelled.sum()), self.device)
 
     def tasks(self) -> list[Task]:
         size = self.network.feature_size

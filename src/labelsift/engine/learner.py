@@ -32,35 +32,39 @@ class Learner(nn.Module):
     def forward(self, part: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """Return each attribute's loss, and the number of labels that the network agrees with.
 
-        Every process computes these on the whole batch, so no method knows of distribution.
+        Every process computes these on the whole batch, so a method needs no distributed code.
         """
         features = self.embed(self.network, part, len(indices))
         losses, hits = [], []
         for method, head in zip(self.methods, self.network.heads, strict=True):
             logits, labels = head(features), method.labels[indices]
-            seen = features
+            method_features = features
             if method.companion is not None:
-                seen = torch.cat([features, self.embed(method.companion, part, len(indices))], 1)
-            losses.append(method.loss(seen, logits, labels, indices))
+                method_features = torch.cat(
+                    [features, self.embed(method.companion, part, len(indices))], 1
+                )
+            losses.append(method.loss(method_features, logits, labels, indices))
             hits.append((logits.argmax(1) == labels).sum())
         return torch.stack(losses), torch.stack(hits)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         """Build the optimiser. Each group keeps its highest learning rate as "peak"."""
         plan = self.plan
-        alike: dict[tuple[float, float], list[Tensor]] = {}
+        by_multipliers: dict[tuple[float, float], list[Tensor]] = {}
         for network in (module for module in self.modules() if isinstance(module, Network)):
             multipliers = network.multipliers()
             for parameter in network.parameters():
                 if parameter.requires_grad:
-                    alike.setdefault(multipliers.get(parameter, (1, 1)), []).append(parameter)
+                    by_multipliers.setdefault(multipliers.get(parameter, (1, 1)), []).append(
+                        parameter
+                    )
         groups: list[dict[str, Any]] = [
             {
-                "params": some,
+                "params": parameters,
                 "lr": plan.learning_rate * rate,
                 "weight_decay": plan.weight_decay * decay,
             }
-            for (rate, decay), some in alike.items()
+            for (rate, decay), parameters in by_multipliers.items()
         ]
         groups += [group for m in self.methods for group in m.param_groups() if group["params"]]
         for group in groups:

@@ -1,4 +1,4 @@
-"""The training loop. It names no method."""
+"""The training loop, which is the same for every method."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -27,8 +27,8 @@ NetworkInputs = np.ndarray | TrainingImages | FixedOutputs
 Observer = Callable[[int, Learner], None]
 
 
-def _mixed(inputs: Tensor, partners: Tensor, own_share: float) -> Tensor:
-    return partners.float().lerp(inputs.float(), own_share)
+def _mixed(inputs: Tensor, partners: Tensor, mixup_weight: float) -> Tensor:
+    return partners.float().lerp(inputs.float(), mixup_weight)
 
 
 class Engine:
@@ -42,12 +42,12 @@ class Engine:
                 module.to(memory_format=memory_format(device))  # type: ignore[call-overload]
         self.optimizer = learner.make_optimizer()
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.plan.dtype == torch.float16)
-        known = torch.stack([(m.labels >= 0) | m.known_outsiders for m in self.methods])
-        self.rows = known.any(0).nonzero().flatten().cpu()
+        labelled = torch.stack([(m.labels >= 0) | m.known_outsiders for m in self.methods])
+        self.rows = labelled.any(0).nonzero().flatten().cpu()
         self.history: list[dict[str, Any]] = []
 
     def run(self, checkpoint: Path, title: str, observe: Observer | None = None) -> None:
-        """Train to the last epoch, going on from `checkpoint` if it exists."""
+        """Train to the last epoch, resuming from `checkpoint` if it exists."""
         done = self._resume(checkpoint)
         self._take_snapshots(done)
         if not done:
@@ -103,17 +103,21 @@ class Engine:
         if self.plan.augmentation:
             draws = torch.rand(len(self.inputs), DRAWS, generator=generator)
         parts = self._load([distributed.shard(rows) for rows in batches], draws)
-        shares = [1.0] * len(batches)
+        mixup_weights = [1.0] * len(batches)
         if (mixup := self.methods[0].mixup(len(batches), generator)) is not None:
             partners = self._load([distributed.shard(rows.roll(1)) for rows in batches], draws)
-            shares = mixup.tolist()
-            parts = map(_mixed, parts, partners, shares)
+            mixup_weights = mixup.tolist()
+            parts = map(_mixed, parts, partners, mixup_weights)
         totals = torch.zeros(2, len(self.methods), device=self.device)
         model.train()
         for step, (rows, part) in enumerate(zip(batches, parts, strict=True)):
             done = (epoch - 1 + (step + 0.5) / len(batches)) / self.plan.epochs
             for method in self.methods:
-                method.progress, method.own_share, method.generator = done, shares[step], generator
+                method.progress, method.mixup_weight, method.generator = (
+                    done,
+                    mixup_weights[step],
+                    generator,
+                )
             losses, hits = model(part, rows.to(self.device))
             self._check_finite(losses, epoch)
             self._step(losses.sum(), self.plan.rate_factor(done))
@@ -154,8 +158,8 @@ class Engine:
             batches = rows.cpu().split(self.plan.batch_size)
             parts = self._load([distributed.shard(batch) for batch in batches])
             features = torch.empty(len(rows), network.feature_size, device=self.device)
-            for place, part in zip(features.split(self.plan.batch_size), parts, strict=True):
-                place.copy_(self.learner.embed(network, part, len(place)))
+            for destination, part in zip(features.split(self.plan.batch_size), parts, strict=True):
+                destination.copy_(self.learner.embed(network, part, len(destination)))
             self._check_finite(features, epoch)
             return features
 

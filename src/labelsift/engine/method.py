@@ -1,4 +1,4 @@
-"""What the engine asks of a method, and what it shows it."""
+"""The base class of methods that train a network, and what the engine passes to them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ EpochFigures = dict[str, float]
 
 @dataclass(frozen=True)
 class Task:
-    """What a method is made from."""
+    """The labels of one attribute, and all else that a method's constructor needs."""
 
     labels: Labels  # of one attribute
     settings: Settings
@@ -30,28 +30,28 @@ class Task:
 class Snapshot:
     """The network between two epochs, without augmentation or gradients."""
 
-    epoch: int  # how many are done
+    epoch: int  # the number of finished epochs
     features: Callable[[], Tensor]  # of all rows; computed once, when first asked for
     features_of: Callable[[Tensor], Tensor]  # of some rows
-    head: nn.Module  # features to this attribute's logits
+    head: nn.Module  # maps features to this attribute's logits
 
 
 class Method(nn.Module):
-    """One attribute's way of learning from its labels.
+    """A method of learning from noisy labels. There is one instance for each attribute.
 
     Whatever changes during a run belongs in a buffer or a parameter: those are what a checkpoint
     holds, and what is kept equal between processes.
     """
 
     labels: Tensor  # trusted where known, else given; NO_LABEL for unlabelled rows and outsiders
-    weights: Tensor  # 0 without a label; else 1, or what makes the classes weigh the same
-    trusted: Tensor
-    known_outsiders: Tensor
+    weights: Tensor  # 0 without a label; else 1, or the class-balancing weight with --balance
+    trusted: Tensor  # the mask of rows with a trusted label
+    known_outsiders: Tensor  # the mask of rows whose trusted label is "out of set"
     # A second network on the same inputs; in `loss` its features follow those of the first.
     companion: Network | None
     # The engine sets these three before each step.
     progress: float  # the share of the run that is over
-    own_share: float  # of each row in its input; less than 1 with `mixup`
+    mixup_weight: float  # mixup's λ, the weight of each row in its mixed input; 1 without mixup
     generator: torch.Generator  # on the CPU; draws the same numbers in every process
 
     def __init__(self, task: Task) -> None:
@@ -78,11 +78,11 @@ class Method(nn.Module):
 
     @property
     def flagged(self) -> Tensor | None:
-        """The rows now taken for noisy; None if the method has no detector."""
+        """The mask of rows that are flagged as noisy so far; None if the method has no detector."""
         return None
 
     def constant(self, name: str, values: np.ndarray | Tensor) -> None:
-        """Return a tensor that follows the module to its device but is left out of checkpoints."""
+        """Register a tensor that moves with the module, but is left out of checkpoints."""
         self.register_buffer(name, torch.as_tensor(values), persistent=False)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
@@ -101,7 +101,7 @@ class Method(nn.Module):
         return list(shuffled.tensor_split(max(count, 1)))
 
     def mixup(self, batches: int, generator: torch.Generator) -> Tensor | None:
-        """Return each batch's `own_share`, to mix every input with that of the row before it."""
+        """Return each batch's `mixup_weight`; an input is mixed with the one before it."""
         return None
 
     def before_training(self, snapshot: Snapshot) -> None:
@@ -111,7 +111,7 @@ class Method(nn.Module):
         """Called after each step of the optimiser."""
 
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
-        """Detect, add a unit, start a round. What is returned goes into the history."""
+        """Called after each epoch, to detect noise for example. The result goes into the curves."""
         return {}
 
     def verdicts(self, snapshot: Snapshot) -> Verdicts | None:
@@ -123,4 +123,5 @@ class Method(nn.Module):
         return snapshot.head
 
     def noise_units(self) -> np.ndarray | None:
+        """Return the learned transition matrices, shaped (units, true class, given label)."""
         return None

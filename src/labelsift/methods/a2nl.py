@@ -1,4 +1,7 @@
-"""Attention-Aware Noisy Label Learning: noise units, then recursive rounds."""
+"""Attention-Aware Noisy Label Learning: noise units, then recursive rounds.
+
+A noise unit is a learned transition matrix, P(given label | true class).
+"""
 
 from typing import Any
 
@@ -8,16 +11,16 @@ from torch import Tensor
 
 from labelsift.audit.records import Verdicts
 from labelsift.engine.method import EpochFigures, Snapshot, Task
-from labelsift.methods.class_centres import BLOCK, judge
+from labelsift.methods.class_centres import BLOCK, detector_verdicts
 from labelsift.methods.held_out import held_out_rows
-from labelsift.methods.tables import TableMethod, noise_matrix_group
+from labelsift.methods.tables import TableMethod, transition_matrix_group
 from labelsift.ops.losses import reweighted_softmax_loss
 from labelsift.ops.noise_units import FLOOR, NoiseUnits, recursive_targets
 
 SAMPLING_NOISE = 0.03  # held-out accuracy moves by this much for no reason
 PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two mean nothing
 # Rounds end while the learning rate is high, so a mean of past outputs is the better teacher.
-NEWEST_SHARE = 0.3
+OUTPUT_UPDATE_RATE = 0.3
 
 
 class A2NL(TableMethod):
@@ -31,8 +34,8 @@ class A2NL(TableMethod):
     stage_start: Tensor  # the epoch after which this stage began
     best_score: Tensor  # the highest held-out accuracy of this stage
     best_epoch: Tensor
-    earlier_score: Tensor  # and that of the stage before
-    settled: Tensor  # no further stage will come
+    earlier_score: Tensor  # the highest held-out accuracy of the stage before
+    last_stage: Tensor  # whether training has reached its last stage
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -51,7 +54,7 @@ class A2NL(TableMethod):
         self.register_buffer("best_score", torch.tensor(-1.0))
         self.register_buffer("best_epoch", torch.tensor(0))
         self.register_buffer("earlier_score", torch.tensor(-1.0))
-        self.register_buffer("settled", torch.tensor(False))
+        self.register_buffer("last_stage", torch.tensor(False))
 
     @property
     def flagged(self) -> Tensor:
@@ -59,8 +62,10 @@ class A2NL(TableMethod):
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         self.rejected[indices] = (logits.argmax(1) != labels) & (labels >= 0)
-        self.outputs[indices] = self.outputs[indices].lerp(logits.detach().softmax(1), NEWEST_SHARE)
-        weights = self.weights[indices] * (self.settled | ~self.held_out[indices])
+        self.outputs[indices] = self.outputs[indices].lerp(
+            logits.detach().softmax(1), OUTPUT_UPDATE_RATE
+        )
+        weights = self.weights[indices] * (self.last_stage | ~self.held_out[indices])
         if self.units.active == 1 and not self.round:
             return reweighted_softmax_loss(logits, labels, weights)
         trusted = self.trusted[indices]
@@ -73,10 +78,11 @@ class A2NL(TableMethod):
         )
 
     def _decay(self) -> float:
-        """Anneal it. Strong decay sets the units free of the identity, but swamps the data.
+        """Return the units' weight decay, which is annealed over the run.
 
-        It stays strong while the network rejects most labels. Free units would then explain the
-        labels better by claiming a few each, and the network would come to predict a single class.
+        Strong decay moves the units away from the identity, but outweighs the data. It stays strong
+        while the network rejects most labels. With weak decay, each unit would then specialise in a
+        few labels whatever the image, and the network would collapse to a single class.
         """
         settings = self.settings
         start = settings.warm_up_in(self.task.settings.mode) + settings.unit_length
@@ -86,10 +92,10 @@ class A2NL(TableMethod):
         return settings.unit_decay * settings.unit_decay_end**done
 
     def param_groups(self) -> list[dict[str, Any]]:
-        group = noise_matrix_group(self.units.learned, self.plan)
+        group = transition_matrix_group(self.units.learned, self.plan)
         if self.plan.optimizer == "sgd":
             # A small set gets small batches, on which the network errs on whole classes for a few
-            # steps. A unit that moved at the full rate would take such a class over for good.
+            # steps. At the full rate, a unit would learn to explain such a class as noise.
             group["lr"] *= self.plan.batch_size / self.task.settings.training.batch_size
         return [group]
 
@@ -99,12 +105,12 @@ class A2NL(TableMethod):
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
         figures: EpochFigures = {"units": int(self.units.active), "round": int(self.round)}
         score = None
-        if not self.settled and self.held_out.any():
+        if not self.last_stage and self.held_out.any():
             rows = self.held_out.nonzero().flatten()
             predicted = snapshot.head(snapshot.features_of(rows)).argmax(1)
             right = (predicted == self.labels[rows]) * self.weights[rows]
             figures["held_out_accuracy"] = score = float(right.sum() / self.weights[rows].sum())
-        if not self.settled and snapshot.epoch < self.plan.epochs:
+        if not self.last_stage and snapshot.epoch < self.plan.epochs:
             self._advance(snapshot, score)
         return figures
 
@@ -120,14 +126,14 @@ class A2NL(TableMethod):
         stalled = not self.round and snapshot.epoch - self.best_epoch >= PATIENCE
         if snapshot.epoch - self.stage_start < length and not stalled:
             return
-        harmful = self.round and self.best_score < self.earlier_score - SAMPLING_NOISE
+        round_was_harmful = self.round and self.best_score < self.earlier_score - SAMPLING_NOISE
         if self.units.active < settings.units:
             self.units.add_unit()
-        elif self.round < settings.rounds and not harmful:
+        elif self.round < settings.rounds and not round_was_harmful:
             self._start_round()
-            self.settled.fill_(int(self.round) == settings.rounds)
+            self.last_stage.fill_(int(self.round) == settings.rounds)
         else:
-            self.settled.fill_(True)
+            self.last_stage.fill_(True)
         self.stage_start.fill_(snapshot.epoch)
         self.earlier_score.copy_(self.best_score)
         self.best_score.fill_(-1.0)
@@ -144,12 +150,12 @@ class A2NL(TableMethod):
         """Flag a label where the base network prefers another class."""
         probabilities = snapshot.head(snapshot.features()).softmax(1)
         labels = self.labels.clamp_min(0)[:, None]
-        own, rival = (
+        p_given, p_alternative = (
             probabilities.gather(1, labels)[:, 0],
             probabilities.scatter(1, labels, 0).amax(1),
         )
-        noisiness = rival / (own + rival) * (self.labels >= 0)
-        return judge(self, snapshot, noisiness)
+        noisiness = p_alternative / (p_given + p_alternative) * (self.labels >= 0)
+        return detector_verdicts(self, snapshot, noisiness)
 
     def noise_units(self) -> np.ndarray:
         return self.units.matrices().detach().cpu().numpy()

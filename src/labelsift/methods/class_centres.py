@@ -1,4 +1,4 @@
-"""Which class an image resembles, for detectors that only tell clean from noisy."""
+"""Telling mislabeled images from outsiders, for detectors that only flag an image as noisy."""
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from labelsift.audit.records import Verdicts
 from labelsift.engine.method import Method, Snapshot
 
 BLOCK = 4096  # rows; a table of all rows by all classes may not fit in memory
-FRINGE = 0.05  # share of a class's own members that count as not fitting it
+FRINGE = 0.05  # the share of inliers that lie too far from their centre to count as fitting it
 
 
 class ClassCentres:
@@ -40,8 +40,8 @@ class ClassCentres:
         return (nearest != self.labels) & (similarity >= ranked[int(FRINGE * len(ranked))])
 
 
-def judge(method: Method, snapshot: Snapshot, noisiness: Tensor) -> Verdicts:
-    """Call a noisy image mislabeled where it fits another class, and else out of set."""
+def detector_verdicts(method: Method, snapshot: Snapshot, noisiness: Tensor) -> Verdicts:
+    """Return verdicts: a noisy image is mislabeled if it fits another class, else out of set."""
     features, labels, trusted = snapshot.features(), method.labels, method.trusted
     flagged = (noisiness > 0.5) & ~trusted
     centres = ClassCentres(functional.normalize(features), labels, ~flagged, method.n_classes)
@@ -50,12 +50,14 @@ def judge(method: Method, snapshot: Snapshot, noisiness: Tensor) -> Verdicts:
     suggestions = []
     for rows in torch.arange(len(labels), device=labels.device).split(BLOCK):
         logits = snapshot.head(features[rows])
-        own = labels[rows, None] == torch.arange(method.n_classes, device=labels.device)
-        excluded = own & (flagged & fits)[rows, None]
+        is_given_label = labels[rows, None] == torch.arange(method.n_classes, device=labels.device)
+        excluded = is_given_label & (flagged & fits)[rows, None]
         suggestions.append(logits.masked_fill(excluded, -torch.inf).argmax(1))
     suggested = torch.where(trusted & (labels >= 0), labels, torch.cat(suggestions))
 
     given = torch.as_tensor(method.task.labels.given, device=labels.device)
-    known = torch.where(method.known_outsiders, 2, ((labels != given) & (given >= 0)).long())
-    probabilities[trusted] = functional.one_hot(known[trusted], 3).to(probabilities)
+    trusted_verdicts = torch.where(
+        method.known_outsiders, 2, ((labels != given) & (given >= 0)).long()
+    )
+    probabilities[trusted] = functional.one_hot(trusted_verdicts[trusted], 3).to(probabilities)
     return Verdicts(probabilities.cpu().numpy(), suggested.cpu().numpy())

@@ -1,4 +1,4 @@
-"""Plain training, which believes every label."""
+"""Standard training with cross-entropy on the given labels."""
 
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-"""Plain training, kept as it was before it had memorised the wrong labels."""
+"""Cross-entropy training with early stopping, before the network memorises the wrong labels."""
 
 from copy import deepcopy
 
@@ -12,11 +12,11 @@ from labelsift.models.network import Network
 from labelsift.ops.losses import reweighted_softmax_loss
 
 HELD_OUT = 0.1
-FEWEST_ROWS = 10  # even so few tell a memorised model from one that is not
+MIN_ROWS = 10  # even so few show when a model starts to memorise
 
 
 class EarlyStopped(Method):
-    """Calls `keep` at each epoch at which held-out given labels are likelier than ever."""
+    """Calls `keep` whenever the loss on the held-out given labels reaches a new minimum."""
 
     held_out: Tensor
     best_loss: Tensor
@@ -24,7 +24,7 @@ class EarlyStopped(Method):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         labels, groups = self.labels.numpy(), task.labels.groups
-        held = held_out_rows(groups, labels, HELD_OUT, self.plan.seed, FEWEST_ROWS)
+        held = held_out_rows(groups, labels, HELD_OUT, self.plan.seed, MIN_ROWS)
         self.constant("held_out", held)
         self.register_buffer("best_loss", torch.tensor(torch.inf))
 

@@ -6,17 +6,17 @@ from torch.nn import functional
 
 from labelsift.audit.records import Verdicts
 from labelsift.engine.method import EpochFigures, Method, Snapshot, Task
-from labelsift.methods.class_centres import ClassCentres, judge
+from labelsift.methods.class_centres import ClassCentres, detector_verdicts
 from labelsift.ops.lof import PcLOF
 from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
 
-LARGEST_SHARE = 0.5  # LOF takes the bulk of a class for normal
+LARGEST_SHARE = 0.5  # LOF assumes that most of a class is clean
 
 
 class Iterative(Method):
     noisiness: Tensor  # pcLOF at the latest detection
     detections: Tensor
-    shares: Tensor  # of each class that is noisy, as estimated at the first detection
+    shares: Tensor  # each class's noise rate, as estimated at the first detection
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -56,7 +56,7 @@ class Iterative(Method):
         loss = reweighted_softmax_loss(logits, labels, weights)
         if settings.ablation == "remove":
             return loss
-        # Until a detection has been made, the hardest pairs are the noise itself.
+        # Until a detection has been made, the hardest pairs are those with wrong labels.
         hardest = settings.hardest_pairs if self.detections else 1.0
         embeddings = functional.normalize(features)
         return loss + settings.contrastive_weight * contrastive_loss(
@@ -93,4 +93,4 @@ class Iterative(Method):
     def verdicts(self, snapshot: Snapshot) -> Verdicts | None:
         if not self.detections:
             return None
-        return judge(self, snapshot, self.noisiness)
+        return detector_verdicts(self, snapshot, self.noisiness)

@@ -1,4 +1,4 @@
-"""For methods that keep a table of classes by classes, or of images by classes."""
+"""Limits for methods that store a matrix of classes by classes, or of images by classes."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from labelsift.engine.method import Method
 from labelsift.engine.plan import Plan
 from labelsift.errors import LabelsiftError
 
-MOST_CLASSES = 2000
-MOST_CELLS = 250_000_000  # images times classes: 1 GB a table
+MAX_CLASSES = 2000
+MAX_CELLS = 250_000_000  # images times classes: 1 GB a table
 MATRIX_RATES = {"sgd": 0.1, "adamw": 0.05}  # the network's own rate may be far too low
 
 
@@ -19,14 +19,14 @@ class TableMethod(Method):
     @classmethod
     def check(cls, settings: Settings, labels: Labels) -> None:
         count, classes = len(labels.given), labels.n_classes
-        if classes > MOST_CLASSES or count * classes > MOST_CELLS:
+        if classes > MAX_CLASSES or count * classes > MAX_CELLS:
             raise LabelsiftError(
-                f"{settings.method} takes up to {MOST_CLASSES:,} classes and {MOST_CELLS:,} images "
+                f"{settings.method} takes up to {MAX_CLASSES:,} classes and {MAX_CELLS:,} images "
                 f"times classes; here are {count:,} images in {classes:,} classes. "
                 "Use --method auto."
             )
 
 
-def noise_matrix_group(matrix: Tensor, plan: Plan) -> dict[str, Any]:
-    """Return the optimiser group of a noise matrix, whose decay is part of the loss."""
+def transition_matrix_group(matrix: Tensor, plan: Plan) -> dict[str, Any]:
+    """Return the optimiser group of a transition matrix, whose decay is part of the loss."""
     return {"params": [matrix], "lr": MATRIX_RATES[plan.optimizer], "weight_decay": 0.0}

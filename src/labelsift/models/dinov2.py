@@ -20,7 +20,7 @@ from labelsift.models.packed import PackedLinear
 # DINOv2 was trained with positions resized by a factor this much too large. transformers leaves
 # the offset out, which samples other positions than the model knows.
 POSITION_OFFSET = 0.1
-MOST_TOKENS_WRITTEN_OUT = 512  # beyond it, a table of all tokens by all tokens is too large
+MAX_TOKENS_WRITTEN_OUT = 512  # beyond it, a table of all tokens by all tokens is too large
 # A block's layers, and those of transformers that each is made from.
 BLOCK_SOURCES = {
     "norm1": ["norm1"],
@@ -131,8 +131,8 @@ class Block(nn.Module):
             tokens, query = tokens[:, :1], query[:, :, :1]
         if torch.compiler.is_exporting():  # ONNX Runtime folds this form into two products
             mixed = (query @ key.transpose(2, 3) * key.shape[3] ** -0.5).softmax(-1) @ value
-        elif key.is_cpu and key.dtype == torch.bfloat16 and key.shape[2] <= MOST_TOKENS_WRITTEN_OUT:
-            # There this is twice as fast as the next.
+        elif key.is_cpu and key.dtype == torch.bfloat16 and key.shape[2] <= MAX_TOKENS_WRITTEN_OUT:
+            # Here, explicit products are twice as fast as scaled_dot_product_attention.
             mixed = (query * key.shape[3] ** -0.5 @ key.transpose(2, 3)).softmax(-1) @ value
         else:
             mixed = F.scaled_dot_product_attention(query, key, value)

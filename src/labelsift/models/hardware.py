@@ -10,7 +10,7 @@ import torch
 
 from labelsift.errors import LabelsiftError
 
-UNFIT = "This PyTorch was not built for this GPU; pytorch.org names a build that is."
+UNSUPPORTED_GPU = "This PyTorch was not built for this GPU; pytorch.org names a build that is."
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -20,10 +20,14 @@ def choose_device(name: str = "auto") -> torch.device:
         "cpu": True,
     }
     if name == "auto":
-        unfit = available["cuda"] and not _has_kernels(_own_gpu() % torch.cuda.device_count())
-        if unfit:
-            warnings.warn(f"{UNFIT} The CPU is used.", stacklevel=2)
-        name = "cpu" if unfit else next(kind for kind, present in available.items() if present)
+        unsupported = available["cuda"] and not _has_kernels(
+            _local_rank() % torch.cuda.device_count()
+        )
+        if unsupported:
+            warnings.warn(f"{UNSUPPORTED_GPU} The CPU is used.", stacklevel=2)
+        name = (
+            "cpu" if unsupported else next(kind for kind, present in available.items() if present)
+        )
     kind, _, number = name.lower().partition(":")
     if kind not in available or (number and not number.isdecimal()):
         raise LabelsiftError(f"Unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
@@ -36,15 +40,15 @@ def choose_device(name: str = "auto") -> torch.device:
             f"Under torchrun, --device {name} would put every process on one GPU. Use --device "
             "cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
         )
-    index = int(number) if number else _own_gpu()
+    index = int(number) if number else _local_rank()
     if index >= (count := torch.cuda.device_count()):
         raise LabelsiftError(f"There is no cuda:{index}; the last GPU here is cuda:{count - 1}.")
     if not _has_kernels(index):
-        raise LabelsiftError(f"{UNFIT} Or use --device cpu.")
+        raise LabelsiftError(f"{UNSUPPORTED_GPU} Or use --device cpu.")
     return torch.device(kind, index)
 
 
-def _own_gpu() -> int:
+def _local_rank() -> int:
     return int(os.environ.get("LOCAL_RANK", "0"))
 
 

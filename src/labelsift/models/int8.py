@@ -1,7 +1,7 @@
 """A transformer's linear layers in 8-bit integers, in standard ONNX operators.
 
 ONNX Runtime's own dynamic quantiser takes one scale for a whole batch, so that an image's
-features depend on its company. Here each token has a scale of its own.
+features depend on the rest of the batch. Here each token has a scale of its own.
 """
 
 import numpy as np

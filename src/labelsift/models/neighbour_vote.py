@@ -1,4 +1,4 @@
-"""A head that asks the nearest training images for their labels."""
+"""A k-nearest-neighbour classifier over the training images, as the head of a network."""
 
 import torch
 from torch import Tensor, nn

@@ -1,6 +1,6 @@
 """A linear layer for inference on a CPU, with its weights laid out once as oneDNN wants them.
 
-`nn.Linear` has them laid out anew in every call. These are the operators that torch.compile emits
+`nn.Linear` reorders them in every call. These are the operators that torch.compile emits
 for frozen weights; calling them here spares its minutes of compiling and its need of a compiler.
 """
 

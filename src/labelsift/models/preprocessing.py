@@ -42,7 +42,7 @@ class Preprocessing:
         return round(self.size / (self.crop_share or 1))
 
     def at_size(self, size: int | None) -> "Preprocessing":
-        """Return the steps for another size, without the crop tuned for the model's own."""
+        """Return the steps for another size, without the crop that suits the default size."""
         if size is None or size == self.size:
             return self
         return replace(self, size=size, crop_share=self.crop_share and 1.0)

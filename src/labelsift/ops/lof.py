@@ -141,7 +141,7 @@ class PcLOF(torch.nn.Module):
         Parameters
         ----------
         features : Tensor of shape (n_samples, d)
-            Of the whole training set, always in the same order.
+            The features of the whole training set, always in the same order.
         labels : Tensor of shape (n_samples,)
             The given class numbers.
         shares : Tensor of shape (n_classes,), optional

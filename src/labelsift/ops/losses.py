@@ -46,7 +46,7 @@ def contrastive_loss(
     Parameters
     ----------
     embeddings : Tensor of shape (batch, d)
-        Of unit length.
+        One embedding of unit length for each sample.
     labels : Tensor of shape (batch,)
         The given class numbers. A sample with a negative one is not clean.
     noisy : Tensor of bool, of shape (batch,)
@@ -58,7 +58,7 @@ def contrastive_loss(
     hardest : float, default 1
         The share of each kind of pair that counts: those with the highest loss.
     pull_weight : float, default 0.1
-        The weight of the mean over similar pairs, beside that over dissimilar ones.
+        The weight of the mean over similar pairs, relative to that over dissimilar ones.
 
     Examples
     --------

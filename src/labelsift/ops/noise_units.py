@@ -25,7 +25,7 @@ def with_centred_gradient(rows: Tensor) -> Tensor:
 
 
 class NoiseUnits(nn.Module):
-    """Noise matrices, of which each sample uses the best fitting (A2NL, equations 2 to 5).
+    """Transition matrices, of which each sample uses the best fitting (A2NL, equations 2 to 5).
 
     Rows stand for the true class. The first unit is the identity. The others exist from the start,
     so that an optimiser and DistributedDataParallel know them, but take part only after `add_unit`.
@@ -35,7 +35,7 @@ class NoiseUnits(nn.Module):
     n_classes : int
         The number of classes.
     n_units : int
-        The most units, the identity included.
+        The largest number of units, the identity included.
 
     Examples
     --------
@@ -108,9 +108,9 @@ class NoiseUnits(nn.Module):
         Parameters
         ----------
         decay : float
-            Its strength on the first learned unit.
+            The strength of the decay on the first learned unit.
         growth : float, default 2
-            Its factor for each next unit.
+            The factor by which the decay grows from each unit to the next.
         """
         squares = self._active_learned().square().sum((1, 2))
         return decay / 2 * (growth ** torch.arange(len(squares)).to(squares) * squares).sum()
@@ -134,7 +134,7 @@ def recursive_targets(outputs: Tensor, labels: Tensor, weight: float) -> Tensor:
     labels : Tensor of shape (n,)
         The given class numbers.
     weight : float
-        That of the labels beside the outputs: in the paper, alpha to the power of the round.
+        The weight of the labels against the outputs: in the paper, alpha to the power of the round.
 
     Examples
     --------

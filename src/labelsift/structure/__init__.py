@@ -1,1 +1,1 @@
-"""What is known of a set apart from its labels' errors: copies, groups of similar images, a map."""
+"""Analyses of a data set beside its label errors: near-duplicates, faults, clusters, a map."""

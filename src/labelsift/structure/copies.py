@@ -35,7 +35,7 @@ def pictures_of(
     of_files = _linked(groups[rows], pairs.left[pairs.copies], pairs.right[pairs.copies])
     of_files = _merge_groups(of_files, features, appearances, lambda pairs: pairs.copies)
     if (pairs.common & pairs.unchanged).any():
-        if len(queries) < len(rows):  # a background is told from all the images that show it
+        if len(queries) < len(rows):  # judging a background takes all the images that show it
             pairs = correlated_pairs(features, appearances, np.arange(len(rows)))
         of_files = _linked(of_files, *_copies_in_common_pairs(pairs, features, appearances))
     return of_files[np.searchsorted(rows, first[file_of])]

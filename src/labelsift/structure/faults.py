@@ -1,4 +1,4 @@
-"""Faults of the image itself, each judged against the set that the image is in."""
+"""Blank, blurry and tiny images, each judged against the median of its data set."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""A place on a plane for each row, such that similar rows lie near each other."""
+"""A 2-D map of the features by t-SNE, on which similar images lie near each other."""
 
 import numpy as np
 from scipy.special import softmax
@@ -8,7 +8,7 @@ from labelsift.audit.sphere import Sphere, blocks, sample
 
 ANCHORS = 500  # t-SNE places these alone, and the other rows lie between their nearest anchors
 NEAREST = 5
-PULL = 10.0
+SOFTMAX_SCALE = 10.0
 
 
 def feature_map(features: np.ndarray, seed: int) -> np.ndarray:
@@ -21,8 +21,8 @@ def feature_map(features: np.ndarray, seed: int) -> np.ndarray:
         return places
     parts = []
     for block in blocks(rows):
-        likeness = sphere[block] @ anchors.T
-        near = np.argpartition(-likeness, NEAREST)[:, :NEAREST]
-        pull = softmax(PULL * np.take_along_axis(likeness, near, 1), axis=1)
-        parts.append(np.einsum("ik,ikd->id", pull, places[near]))
+        similarity = sphere[block] @ anchors.T
+        near = np.argpartition(-similarity, NEAREST)[:, :NEAREST]
+        weights = softmax(SOFTMAX_SCALE * np.take_along_axis(similarity, near, 1), axis=1)
+        parts.append(np.einsum("ik,ikd->id", weights, places[near]))
     return np.concatenate(parts)

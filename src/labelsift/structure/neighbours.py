@@ -1,20 +1,20 @@
-"""Each row's nearest other rows by cosine, in time that grows nearly in step with the rows."""
+"""Nearest neighbours by cosine similarity, in nearly linear time for large sets."""
 
 import numpy as np
 import torch
 
 from labelsift.audit.sphere import blocks, unit
 
-MOST_EXACT = 30_000  # rows; up to here, comparing all with all is faster than building an index
+MAX_EXACT = 30_000  # rows; up to here, comparing all with all is faster than building an index
 QUERIES_PER_BLOCK = 512
 
 
 def nearest(vectors: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     """Return up to `k` rows of `vectors` for each of the rows `queries`, nearest first."""
     k = min(k + 1, len(vectors))
-    found = (_exact if len(vectors) <= MOST_EXACT else _approximate)(vectors, queries, k)
-    itself_last = np.argsort(found == queries[:, None], axis=1, kind="stable")
-    return np.take_along_axis(found, itself_last, 1)[:, :-1]
+    neighbours = (_exact if len(vectors) <= MAX_EXACT else _approximate)(vectors, queries, k)
+    itself_last = np.argsort(neighbours == queries[:, None], axis=1, kind="stable")
+    return np.take_along_axis(neighbours, itself_last, 1)[:, :-1]
 
 
 def _exact(vectors: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:

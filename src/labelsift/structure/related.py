@@ -1,12 +1,12 @@
-"""Which images may not vouch for each other's label, since it was given to them together."""
+"""Which copies inherited one label, and so are no independent evidence of it."""
 
 import numpy as np
 import pandas as pd
 
 from labelsift.audit.records import NO_LABEL
 
-SERIES = 3  # files of one picture, from which they are a series
-FEWEST_MIXED, MIXED_SHARE = 5, 0.1  # of the series, to show that labels were given file by file
+SERIES = 3  # this many different files of one picture are a series
+MIN_MIXED, MIXED_SHARE = 5, 0.1  # series with mixed labels, to assume labelling by file
 
 
 def label_sources(pictures: np.ndarray, digests: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def label_sources(pictures: np.ndarray, digests: np.ndarray, given: np.ndarray) 
     table = pd.DataFrame({"file": files, "label": np.where(given == NO_LABEL, np.nan, given)})
     distinct = table.groupby(pictures).nunique()
     series = distinct[distinct["file"] >= SERIES]
-    if (series["label"] > 1).sum() < max(FEWEST_MIXED, MIXED_SHARE * len(series)):
+    if (series["label"] > 1).sum() < max(MIN_MIXED, MIXED_SHARE * len(series)):
         return pictures
     apart = np.where(np.isin(pictures, series.index), pictures.max() + 1 + files, pictures)
     return np.unique(apart, return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""What the baselines share."""
+"""What the comparison methods share."""
 
 import numpy as np
 import torch
@@ -13,11 +13,11 @@ from labelsift.errors import LabelsiftError
 from labelsift.methods.cross_entropy import CrossEntropy
 from labelsift.ops.noise_units import FLOOR
 
-FEWEST_TRUSTED = 2  # batch norm needs two
+MIN_TRUSTED = 2  # batch norm needs two
 
 
-class Baseline(Method):
-    """A loss for each row. A trusted row has no noise to correct, and gets cross-entropy."""
+class PerRowLoss(Method):
+    """A method that is defined by a loss for each row. Trusted rows get plain cross-entropy."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -46,7 +46,7 @@ def floored_log(probabilities: Tensor) -> Tensor:
     return probabilities.clamp_min(FLOOR).log()
 
 
-def train_plainly(job: Job) -> list[Snapshot]:
+def train_cross_entropy(job: Job) -> list[Snapshot]:
     return job.run(job.methods(CrossEntropy)).learner.snapshots
 
 
@@ -62,9 +62,9 @@ def only_trusted(labels: Labels) -> Labels:
 
 
 def require_trusted(settings: Settings, usable: np.ndarray) -> None:
-    if (count := int(usable.sum())) < FEWEST_TRUSTED:
+    if (count := int(usable.sum())) < MIN_TRUSTED:
         raise LabelsiftError(
-            f"{settings.method} needs trusted labels for at least {FEWEST_TRUSTED} labelled images "
+            f"{settings.method} needs trusted labels for at least {MIN_TRUSTED} labelled images "
             f"of each attribute, and has {count}. Give a table of them with --trusted, or use "
             "--method auto."
         )

@@ -1,4 +1,4 @@
-"""Li et al. 2017, "Learning from Noisy Labels with Distillation", less its knowledge graph."""
+"""Li et al. 2017, "Learning from Noisy Labels with Distillation", without the knowledge graph."""
 
 from copy import deepcopy
 
@@ -13,17 +13,17 @@ from labelsift.methods.baselines.base import (
     only_trusted,
     probabilities_of,
     require_trusted,
-    train_plainly,
+    train_cross_entropy,
 )
 from labelsift.methods.tables import TableMethod
 
 
 class Distillation(TableMethod):
-    taught: Tensor  # the teacher's softmax for each row
+    teacher_targets: Tensor  # the teacher's softmax for each row
 
-    def __init__(self, task: Task, taught: Tensor) -> None:
+    def __init__(self, task: Task, teacher_targets: Tensor) -> None:
         super().__init__(task)
-        self.constant("taught", taught)
+        self.constant("teacher_targets", teacher_targets)
 
     @classmethod
     def check(cls, settings: Settings, labels: Labels) -> None:
@@ -33,7 +33,7 @@ class Distillation(TableMethod):
     @classmethod
     def prepare(cls, job: Job) -> list[Method]:
         trusted = [only_trusted(labels) for labels in job.labels]
-        teachers = train_plainly(job.earlier("teacher", deepcopy(job.network), trusted))
+        teachers = train_cross_entropy(job.earlier("teacher", deepcopy(job.network), trusted))
         return [
             cls(task, probabilities_of(t)) for task, t in zip(job.tasks(), teachers, strict=True)
         ]
@@ -41,5 +41,5 @@ class Distillation(TableMethod):
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         weight = self.task.settings.baselines.distillation_label_weight
         from_labels = cross_entropies(logits, labels.clamp_min(0))
-        from_teacher = cross_entropies(logits, self.taught[indices])
+        from_teacher = cross_entropies(logits, self.teacher_targets[indices])
         return (from_teacher.lerp(from_labels, weight) * self.weights[indices]).mean()

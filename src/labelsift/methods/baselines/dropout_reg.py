@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from labelsift.engine.method import Task
-from labelsift.methods.baselines.base import Baseline, cross_entropies
+from labelsift.methods.baselines.base import PerRowLoss, cross_entropies
 from labelsift.methods.tables import TableMethod
 
 
-class DropoutReg(Baseline, TableMethod):
+class DropoutReg(PerRowLoss, TableMethod):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.noise_layer = nn.Parameter(torch.eye(self.n_classes))

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 
 from labelsift.engine.method import Task
-from labelsift.methods.baselines.base import Baseline, cross_entropies
+from labelsift.methods.baselines.base import PerRowLoss, cross_entropies
 from labelsift.methods.tables import TableMethod
 
-SUREST = 1 - 1e-4  # keeps the logarithm finite
+MAX_PROBABILITY = 1 - 1e-4  # keeps the logarithm finite
 
 
-class EarlyLearning(Baseline, TableMethod):
+class EarlyLearning(PerRowLoss, TableMethod):
     targets: Tensor  # each row's running mean of its own predictions
 
     def __init__(self, task: Task) -> None:
@@ -22,5 +22,5 @@ class EarlyLearning(Baseline, TableMethod):
         settings, probabilities = self.settings, logits.softmax(1)
         targets = probabilities.detach().lerp(self.targets[indices], settings.elr_momentum)
         self.targets[indices] = targets
-        agreement = (probabilities.clamp(max=SUREST) * targets).sum(1)
+        agreement = (probabilities.clamp(max=MAX_PROBABILITY) * targets).sum(1)
         return cross_entropies(logits, labels) + settings.elr_weight * (1 - agreement).log()

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from labelsift.engine.method import EpochFigures, Snapshot, Task
-from labelsift.methods.baselines.base import Baseline, cross_entropies
+from labelsift.methods.baselines.base import PerRowLoss, cross_entropies
 from labelsift.methods.class_centres import BLOCK
 
 FIRST_PRUNING, PRUNING_INTERVAL = 40 / 120, 10 / 120  # shares of the run
 KEEP_ABOVE = 0.5
 
 
-class GeneralizedCrossEntropy(Baseline):
+class GeneralizedCrossEntropy(PerRowLoss):
     kept: Tensor
 
     def __init__(self, task: Task) -> None:

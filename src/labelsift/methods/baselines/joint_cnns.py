@@ -14,7 +14,7 @@ from labelsift.methods.baselines.base import (
     only_trusted,
     pick,
     require_trusted,
-    train_plainly,
+    train_cross_entropy,
 )
 from labelsift.methods.tables import TableMethod
 from labelsift.models.network import Network
@@ -22,27 +22,27 @@ from labelsift.models.network import Network
 NO_NOISE, RANDOM, CONFUSING = NOISE_TYPES = range(3)
 
 
-def _checked(labels: Labels) -> np.ndarray:
-    """Return the rows that have both a true class and a given label."""
+def _trusted_and_labelled(labels: Labels) -> np.ndarray:
+    """Return the rows that have both a trusted label and a given label."""
     return (only_trusted(labels).given >= 0) & (labels.given >= 0)
 
 
 def confusions_and_types(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
     """Return P(given label | true class) for confusing noise, and each trusted row's noise type."""
-    checked, count = _checked(labels), labels.n_classes
-    true, given = labels.trusted[checked], labels.given[checked]
+    rows, count = _trusted_and_labelled(labels), labels.n_classes
+    true, given = labels.trusted[rows], labels.given[rows]
     confusions = np.zeros((count, count))
     np.add.at(confusions, (true, given), true != given)
     confusions += (1 - np.eye(count)) * (confusions.sum(1, keepdims=True) == 0)
     confusions /= confusions.sum(1, keepdims=True)
-    types = np.full(len(checked), NO_LABEL)
+    types = np.full(len(rows), NO_LABEL)
     rare = confusions[true, given] < 1 / (count - 1)
-    types[checked] = np.select([true == given, rare], [NO_NOISE, RANDOM], CONFUSING)
+    types[rows] = np.select([true == given, rare], [NO_NOISE, RANDOM], CONFUSING)
     return confusions.astype(np.float32), types
 
 
 class JointCnns(TableMethod):
-    """A second network tells which type of noise each image has."""
+    """A second network predicts which type of noise each image has."""
 
     confusions: Tensor
     types: Tensor
@@ -58,16 +58,18 @@ class JointCnns(TableMethod):
     @classmethod
     def check(cls, settings: Settings, labels: Labels) -> None:
         super().check(settings, labels)
-        require_trusted(settings, _checked(labels))
+        require_trusted(settings, _trusted_and_labelled(labels))
 
     @classmethod
     def prepare(cls, job: Job) -> list[Method]:
-        train_plainly(job.earlier("classifier", job.network, [only_trusted(x) for x in job.labels]))
+        train_cross_entropy(
+            job.earlier("classifier", job.network, [only_trusted(x) for x in job.labels])
+        )
         methods: list[Method] = []
         for number, task in enumerate(job.tasks(), 1):
             network = job.network.with_new_heads([len(NOISE_TYPES)])
             types = Labels.plain(confusions_and_types(task.labels)[1], len(NOISE_TYPES))
-            train_plainly(job.earlier(f"noise types of attribute {number}", network, [types]))
+            train_cross_entropy(job.earlier(f"noise types of attribute {number}", network, [types]))
             methods.append(cls(task, network))
         return methods
 
@@ -81,6 +83,8 @@ class JointCnns(TableMethod):
         type_logits = self.companion.heads[0](features[:, self.task.feature_size :])
         labels, types = labels.clamp_min(0), self.types[indices]
         type_loss = cross_entropies(type_logits, types.clamp_min(0)) * (types >= 0)
-        known = cross_entropies(logits, labels) + type_loss
-        unknown = -floored_log(pick(self.label_probabilities(logits, type_logits), labels))
-        return (torch.where(self.trusted[indices], known, unknown) * self.weights[indices]).mean()
+        if_trusted = cross_entropies(logits, labels) + type_loss
+        if_untrusted = -floored_log(pick(self.label_probabilities(logits, type_logits), labels))
+        return (
+            torch.where(self.trusted[indices], if_trusted, if_untrusted) * self.weights[indices]
+        ).mean()

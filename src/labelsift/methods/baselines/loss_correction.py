@@ -11,7 +11,7 @@ from labelsift.config import Settings
 from labelsift.engine.job import Job
 from labelsift.engine.method import Method, Task
 from labelsift.errors import LabelsiftError
-from labelsift.methods.baselines.base import Baseline, floored_log, pick
+from labelsift.methods.baselines.base import PerRowLoss, floored_log, pick
 from labelsift.methods.early_stopping import BestProbabilities
 from labelsift.methods.tables import TableMethod
 
@@ -31,8 +31,8 @@ def estimate_transitions(probabilities: Tensor, percentile: float, shares: Tenso
     return probabilities[ranked.gather(0, ranks[None])[0]]
 
 
-class WithTransitions(Baseline, TableMethod):
-    """Needs P(given label | true class), as given, or from an early-stopped first model."""
+class WithTransitions(PerRowLoss, TableMethod):
+    """Needs a transition matrix: from the settings, or estimated by an early-stopped model."""
 
     transitions: Tensor
 
@@ -54,8 +54,8 @@ class WithTransitions(Baseline, TableMethod):
 
     @classmethod
     def prepare(cls, job: Job) -> list[Method]:
-        if (known := job.settings.baselines.transitions) is not None:
-            return [cls(task, torch.tensor(known)) for task in job.tasks()]
+        if (configured := job.settings.baselines.transitions) is not None:
+            return [cls(task, torch.tensor(configured)) for task in job.tasks()]
         first = job.earlier(FIRST_MODEL, deepcopy(job.network), job.labels)
         models = list(map(BestProbabilities, first.tasks()))
         first.run(models)
@@ -81,7 +81,7 @@ class Backward(WithTransitions):
         mixed = (share * torch.eye(self.n_classes) + (1 - share) * transitions).double()
         if not torch.linalg.cond(mixed) < LARGEST_CONDITION:
             raise LabelsiftError(
-                "backward cannot invert its estimate of the noise: the first model does not tell "
+                "backward cannot invert the transition matrix: the first model does not tell "
                 "some classes apart. In a --config file, raise backward_identity_share under "
                 "[baselines] (try 0.5) and add --overwrite, or use --method forward."
             )

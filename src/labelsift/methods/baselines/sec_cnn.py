@@ -6,10 +6,10 @@ A reconstruction: ever more labels are replaced, for one step, by the network's 
 import torch
 from torch import Tensor
 
-from labelsift.methods.baselines.base import Baseline, cross_entropies
+from labelsift.methods.baselines.base import PerRowLoss, cross_entropies
 
 
-class SecCnn(Baseline):
+class SecCnn(PerRowLoss):
     def row_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         confidence = (1 - self.progress) ** self.settings.sec_exponent
         kept = (torch.rand(len(labels), generator=self.generator) < confidence).to(labels.device)

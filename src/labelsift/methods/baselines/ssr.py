@@ -12,26 +12,26 @@ from labelsift.methods.baselines.base import cross_entropies, pick
 from labelsift.methods.tables import TableMethod
 
 MIXUP = 4  # both parameters of the beta distribution
-MOST_VOTERS, BLOCK = 20_000, 1024  # rows; all against all would be quadratic
+MAX_VOTERS, BLOCK = 20_000, 1024  # rows; all against all would be quadratic
 
 
 def balanced_vote(features: Tensor, labels: Tensor, n_classes: int, neighbours: int) -> Tensor:
     """Return whether each label leads among the row's neighbours, weighed by class size."""
     voters = (labels >= 0).nonzero().flatten()
-    voters = voters[:: len(voters) // MOST_VOTERS + 1]
+    voters = voters[:: len(voters) // MAX_VOTERS + 1]
     bank, votes = functional.normalize(features[voters]), labels[voters]
     sizes = votes.bincount(minlength=n_classes).clamp_min(1)
-    # More than half of a mean class would reach into other classes.
+    # More neighbours than half an average class would reach into other classes.
     count, agreed = max(1, min(neighbours, len(voters) // n_classes // 2)), []
-    for rows, own in zip(features.split(BLOCK), labels.split(BLOCK), strict=True):
+    for rows, row_labels in zip(features.split(BLOCK), labels.split(BLOCK), strict=True):
         near = votes[(rows @ bank.T).topk(count).indices]
         scores = rows.new_zeros(len(rows), n_classes).scatter_add_(1, near, 1 / sizes[near])
-        agreed.append(pick(scores, own.clamp_min(0)) == scores.amax(1))
+        agreed.append(pick(scores, row_labels.clamp_min(0)) == scores.amax(1))
     return torch.cat(agreed) & (labels >= 0)
 
 
 class SelectAndRelabel(TableMethod):
-    targets: Tensor  # the labels, but the classifier's own where it is sure
+    targets: Tensor  # the given labels, replaced by the prediction where that is confident
     selected: Tensor
 
     def __init__(self, task: Task) -> None:
@@ -43,8 +43,8 @@ class SelectAndRelabel(TableMethod):
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
         features, settings = snapshot.features(), self.settings
         confidence, predicted = snapshot.head(features).softmax(1).max(1)
-        sure = (confidence > settings.ssr_relabel_above) & ~self.trusted & (self.labels >= 0)
-        self.targets.copy_(torch.where(sure, predicted, self.labels))
+        confident = (confidence > settings.ssr_relabel_above) & ~self.trusted & (self.labels >= 0)
+        self.targets.copy_(torch.where(confident, predicted, self.labels))
         agreed = balanced_vote(features, self.targets, self.n_classes, settings.ssr_neighbours)
         if agreed.any():
             self.selected.copy_(agreed | (self.trusted & (self.labels >= 0)))
@@ -64,8 +64,8 @@ class SelectAndRelabel(TableMethod):
         return shares.maximum(1 - shares)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        own, partner = (
+        row_loss, partner_loss = (
             cross_entropies(logits, self.targets[rows].clamp_min(0)) * self.selected[rows]
             for rows in (indices, indices.roll(1))
         )
-        return partner.lerp(own, self.own_share).mean()
+        return partner_loss.lerp(row_loss, self.mixup_weight).mean()
