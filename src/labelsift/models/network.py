@@ -188,7 +188,7 @@ def _body(
     if architecture["body"] == "conv6":
         size = architecture["feature_size"]
         layers = [conv6(architecture["widths"], size, preprocessing.size)]
-        if not architecture.get("linear_fc7"):  # runs of earlier releases
+        if not architecture.get("linear_fc7"):
             layers.append(nn.ReLU())
     elif architecture["body"] == cifar10_full.NAME:
         side, size = preprocessing.size, cifar10_full.FEATURE_SIZE
@@ -206,9 +206,7 @@ def _body(
 
 def _preprocessing(architecture: dict[str, Any]) -> Preprocessing:
     steps = _default_preprocessing(architecture)
-    return (
-        steps.seeing(**architecture["seeing"]) if "seeing" in architecture else steps
-    )  # format 1 has no such key
+    return steps.seeing(**architecture["seeing"]) if "seeing" in architecture else steps
 
 
 def _default_preprocessing(architecture: dict[str, Any]) -> Preprocessing:

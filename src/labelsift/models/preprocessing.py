@@ -19,7 +19,7 @@ class Preprocessing:
     std: tuple[float, ...]
     crop_share: float | None = 1.0  # of the shorter side; None squeezes the whole picture in
     resample: str = "bicubic"
-    # Runs of format 1 lack the rest, so these defaults are how they saw their images.
+    # A stored run may lack the rest, so these defaults must never change.
     pad: bool = False  # fit the whole picture in at its own shape, on grey
     reverse_channels: bool = False
     white_level: float | None = None  # of pictures with more than 8 bits

@@ -12,7 +12,7 @@ import torch
 from labelsift.audit.names import Names
 from labelsift.config import Settings
 from labelsift.data import Dataset
-from labelsift.data.wording import count, some
+from labelsift.data.wording import some
 from labelsift.engine.embedder import Embedder, white_level_of
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import resolve
@@ -78,7 +78,7 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
     if held_out := [part for part in (test, validation) if part is not None]:
         every = Embedded.joined([train, *held_out])
         pictures = pictures_of(every.digests, every.features, every.appearances, pictures)
-    train_images.notes.extend(_notes_on_unused_decisions(splits.decisions, attributes))
+    train_images.notes.extend(_notes_on_decisions(splits.decisions, attributes))
     readable = replace(
         splits,
         train=train_images,
@@ -184,19 +184,13 @@ def _user_logits(logits: np.ndarray, listed: Attribute, readable: Attribute) -> 
     return Names.of_logits(logits[:, np.isin(listed.classes, readable.classes)])
 
 
-def _notes_on_unused_decisions(
-    decisions: list[Decision], attributes: list[Attribute]
-) -> Iterator[str]:
-    classes = {attribute.name: attribute.classes for attribute in attributes}
+def _notes_on_decisions(decisions: list[Decision], attributes: list[Attribute]) -> Iterator[str]:
+    for attribute in attributes:
+        yield from attribute.notes
+    current_names = {attribute.name for attribute in attributes}
     for name in dict.fromkeys(decision.attribute for decision in decisions):
-        chosen = {decision.true_class for decision in decisions if decision.attribute == name}
-        if name not in classes:
+        if name not in current_names:
             yield (
                 f"Review decisions on '{name}' are kept but not used: no label column has "
                 "that name now."
-            )
-        elif gone := sorted(filter(None, chosen - {*classes[name]})):
-            yield (
-                f"Review decisions for {count(len(gone), 'class')} that '{name}' no longer "
-                f"has are kept but not used: {some(gone)}."
             )

@@ -16,7 +16,7 @@ from labelsift.runs.columns import Notes, joined_notes, rounded_probabilities, v
 from labelsift.runs.results import (
     IN_BOTH_SETS,
     LABELS_DIFFER,
-    UNANSWERED_COLUMNS,
+    PRIOR_COLUMNS,
 )
 from labelsift.structure.clusters import similar_groups
 from labelsift.structure.feature_map import feature_map
@@ -52,22 +52,17 @@ def _columns(
     kinds = np.where(labels.given == NO_LABEL, -1, result.verdicts.kinds)
     typicality, cluster = similar_groups(features, labels, kinds == CLEAN, settings.seed)
     notes = audit_notes(audit, labels, kinds, cluster, junk_phrases(settings))
+    prior = audit.unanswered  # the verdicts that would hold without trusted labels
     return {
         "attribute": attribute.name,
         **verdict_columns(result.verdicts, names[labels.given], attribute.classes),
         "judged": audit.judged,
         "notes": joined_notes(notes | faults),
         "trusted": labels.trusted != NO_LABEL,
-        "told": attribute.told,
-        "unanswered_judged": audit.checked,
-        "unanswered_suggested_label": names[audit.unanswered.suggested],
-        **dict(
-            zip(
-                UNANSWERED_COLUMNS,
-                rounded_probabilities(audit.unanswered.probabilities),
-                strict=True,
-            )
-        ),
+        "table_class": attribute.table_class,
+        "prior_judged": audit.checked,
+        "prior_suggested_label": names[prior.suggested],
+        **dict(zip(PRIOR_COLUMNS, rounded_probabilities(prior.probabilities), strict=True)),
         "deviation": audit.deviation,
         "typicality": typicality,
         "cluster": cluster,
