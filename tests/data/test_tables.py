@@ -108,6 +108,7 @@ def test_excel_in_other_languages(root, table, encoding, labels):
     rows = "".join(f"{number},{label}\r\n" for number, label in enumerate(labels, 1))
     train, _ = read_data(root, labels=table(f"id,label\r\n{rows}".encode(encoding)))
     assert train.labels == {"label": labels}
+    assert "save it as CSV in UTF-8" in train.notes[0]
 
 
 def test_utf8_is_recognised_by_one_late_letter(root, table):

@@ -62,10 +62,17 @@ def _file_table(source: Path, index: ImageIndex, expected: Collection[str]) -> T
     lines, cells = (max(map(content.count, marks)) for marks in (b"\n\r", b",;\t"))
     # Before the text and its cells take memory. An indented JSON file has many lines to a row.
     check_size(name, 0 if suffix == ".json" else lines - 1, cells)
-    text = _text(name, content)
+    text, encoding = _decoded(name, content)
     if suffix in JSON:
-        return json_table(name, text)
-    return with_header(name, delimited_rows(name, text, index), index, expected, delimited=True)
+        table = json_table(name, text)
+    else:
+        rows = delimited_rows(name, text, index)
+        table = with_header(name, rows, index, expected, delimited=True)
+    if not encoding.lower().startswith(("utf", "ascii")):
+        table.notes.append(
+            f"{name} is read as {encoding}. If letters look wrong, save it as CSV in UTF-8."
+        )
+    return table
 
 
 def _content(file: Path) -> bytes:
@@ -83,11 +90,13 @@ def _content(file: Path) -> bytes:
         ) from error
 
 
-def _text(name: str, content: bytes) -> str:
-    import chardet  # slow to import
+def _decoded(name: str, content: bytes) -> tuple[str, str]:
+    """Return the text, and the encoding that chardet finds for it."""
+    from chardet import EncodingEra, detect  # slow to import
 
     try:
-        return content.decode(chardet.detect(content, max_bytes=len(content) + 1)["encoding"])  # type: ignore[arg-type]
+        guess = detect(content, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(content) + 1)
+        return content.decode(guess["encoding"]), guess["encoding"]  # type: ignore[arg-type,return-value]
     except (UnicodeDecodeError, TypeError) as error:
         raise LabelsiftError(
             f"{name} is not text, or is cut off or mixes encodings. Save it as {FORMATS}."

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from itertools import islice
 
+import numpy as np
+
 from labelsift.data import kinds
 from labelsift.data.matching import ImageIndex
 from labelsift.data.tables import names
@@ -39,8 +41,8 @@ def with_header(
             _refuse_long_rows(name, rows, start, len(header))
     check_size(name, len(body), len(body) * len(header))
     width = len(header)
-    even = (row if len(row) == width else (*row, *[""] * width)[:width] for row in body)
-    return Table(name, header, list(zip(*even, strict=True)) or [()] * width)
+    even = [row if len(row) == width else (*row, *[""] * width)[:width] for row in body]
+    return Table(name, header, np.array(even, object).reshape(len(even), width).T.tolist())
 
 
 def _locate(

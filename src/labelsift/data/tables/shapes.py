@@ -1,9 +1,11 @@
 """From the shapes that votes and tags come in to one shape: a row for each vote or tag."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import repeat
+
+import pandas as pd
 
 from labelsift.data.classes import combined_labels, folded, mixtures_of_few_words
 from labelsift.data.options import ReadOptions
@@ -153,16 +155,13 @@ def _could_be_tags(rows: Rows) -> bool:
         return False
     (texts,) = rows.labels.values()
     spelling = {text: folded(text) for text in set(texts)}
-    given = defaultdict(list)
-    for path, annotator, text in zip(
-        rows.paths, rows.annotators or repeat(""), texts, strict=False
-    ):
-        if path and text:
-            given[path, annotator].append(spelling[text])
-    several = [labels for labels in given.values() if len(labels) > 1]
-    agreeing = sum(len(set(labels)) < len(labels) for labels in several)
-    is_common = len(several) >= max(2, RARE * len(given))
-    return is_common and agreeing < LEAST_AGREEMENT * len(several)
+    given = pd.DataFrame({"path": rows.paths, "annotator": rows.annotators or ""})
+    given["label"] = list(map(spelling.__getitem__, texts))
+    given = given[(given["path"] != "") & (given["label"] != "")]
+    counts = given.groupby(["path", "annotator"], sort=False)["label"].agg(["size", "nunique"])
+    several = int((counts["size"] > 1).sum())
+    agreeing = int((counts["nunique"] < counts["size"]).sum())
+    return several >= max(2, RARE * len(counts)) and agreeing < LEAST_AGREEMENT * several
 
 
 def _votes_or_tags(subject: str) -> LabelsiftError:
