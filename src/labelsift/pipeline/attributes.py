@@ -13,7 +13,6 @@ from labelsift.runs.decisions import CLASS_EDIT, Decision
 from labelsift.runs.matching import decided, in_current_names
 
 TrustedLabels = dict[str, str | None]  # by path: the true class, or None if it is out of set
-Answers = TrustedLabels
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,6 @@ class Attribute:
     labels: Labels
     table_class: np.ndarray  # by the trusted table alone; `labels.trusted` has decisions too
     notes: tuple[str, ...] = ()  # on decisions that no longer hold as they were made
-
-    @property
-    def told(self) -> np.ndarray:
-        return self.table_class
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str | None]) -> "Attribute":

@@ -90,17 +90,6 @@ class Decisions:
         )
         return [Decision(*row) for row in rows]
 
-    def current(self) -> dict[str, dict[str, str | None]]:
-        """Return the last true class of each training picture, by attribute and digest."""
-        decided: dict[str, dict[str, str | None]] = {}
-        for decision in self.log():
-            if decision.split in ("", "train"):
-                by_digest = decided.setdefault(decision.attribute, {})
-                by_digest[decision.digest] = decision.true_class
-                if decision.cleared:
-                    del by_digest[decision.digest]
-        return decided
-
     def last_step(self) -> int:
         rows = self._read("SELECT ifnull(max(step), 0) FROM decisions")
         return int(rows[0][0]) if rows else 0

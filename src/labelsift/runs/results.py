@@ -16,7 +16,6 @@ SAMPLE_COLUMNS = [
 ]
 TEST_COLUMNS = [*SAMPLE_COLUMNS, "prediction", "confidence", "leaked"]
 PRIOR_COLUMNS = [f"prior_{name}" for name in PROBABILITY_COLUMNS]
-UNANSWERED_COLUMNS = PRIOR_COLUMNS
 SPLITS = {"train": "samples", "validation": "validation_samples", "test": "test_samples"}
 CONFUSION_COLUMNS = ["attribute", "label", "prediction", "images"]
 LABELS_DIFFER, IN_BOTH_SETS = "labels differ", "in training and test sets"

@@ -62,13 +62,13 @@ class ReviewedRun:
 
     def _edited_parts(self) -> dict[tuple[str, str], "_Part"]:
         parts, has_arrays = {}, self.run.has("arrays")
+        rows = {split: self.stored.of_split(split).groupby("attribute").indices for split in SPLITS}
         for place, (attribute, classes) in enumerate(self.stored.record.classes.items()):
             class_map = ClassMap.of(self.edits.pending, attribute, classes)
             for split in SPLITS:
-                samples = self.stored.of_split(split)
-                if (samples := samples[samples["attribute"] == attribute]).empty:
+                if attribute not in rows[split]:
                     continue
-                candidates = None
+                samples, candidates = self.stored.of_split(split).iloc[rows[split][attribute]], None
                 if split == "train" and has_arrays:
                     numbers, weights = (
                         self.run.array(f"{place}.{name}")[samples["image"].to_numpy(int)]

@@ -28,7 +28,6 @@ from labelsift.runs.decisions import Decision
 from labelsift.runs.folder import RunFolder
 from labelsift.runs.record import DamagedRecord, Record, refuse_newer
 from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS, Results
-from labelsift.runs.upgrade.format_2 import new_column_name
 from labelsift.runs.version import FORMAT_VERSION
 
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -263,7 +262,7 @@ class RunWriter:
 
 def _encoded(results: Results) -> Iterator[tuple[str, bytes]]:
     for name, file in folder.TABLES.items():
-        table = getattr(results, name).rename(columns=new_column_name)
+        table = getattr(results, name)
         yield file, table.to_parquet(index=False)
         yield f"{name}.csv", csv_bytes(table[SHOWN.get(name, table.columns)])
     places = {attribute: str(place) for place, attribute in enumerate(results.record.classes)}

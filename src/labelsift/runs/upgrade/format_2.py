@@ -15,7 +15,7 @@ from labelsift.runs.upgrade.stored import Stored
 def to_format_3(stored: Stored) -> Stored:
     def table(name: str) -> pd.DataFrame:
         content = stored.table(name)
-        return content.rename(columns=new_column_name) if name == "samples" else content
+        return content.rename(columns=_new_column_name) if name == "samples" else content
 
     audit = json.loads((files(__package__) / "format_2_audit.json").read_bytes())
     return Stored(
@@ -26,5 +26,5 @@ def to_format_3(stored: Stored) -> Stored:
     )
 
 
-def new_column_name(name: str) -> str:
+def _new_column_name(name: str) -> str:
     return "table_class" if name == "told" else name.replace("unanswered_", "prior_")
