@@ -59,6 +59,28 @@ def test_with_a_table_a_test_folder_needs_no_training_folder_but_may_be_a_class(
     assert read_data(root, labels=frame.assign(label=["a", "b", "Test"]))[0].paths == files
 
 
+def test_a_metadata_file_holds_out_its_test_folder_among_any_others(make):
+    root = make("photos/1.png", "photos/2.png", "test/3.png", "docs/a.png", "logos/b.png")
+    (root / "metadata.csv").write_text("file,label\nphotos/1.png,a\nphotos/2.png,b\ntest/3.png,a")
+    assert [part.paths for part in read_data(root)] == [
+        ["photos/1.png", "photos/2.png"],
+        ["test/3.png"],
+    ]
+
+
+def test_subfolders_of_classes_are_no_splits(make):
+    files = ["cat/1.png", "cat/2.png", "cat/test/3.png", "dog/4.png", "dog/train/5.png"]
+    assert read_data(make(*files))[0].paths == files
+
+
+def test_without_training_rows_the_test_rows_are_still_held_out(make):
+    frame = FRAME.assign(split=["val"] * 4 + ["test"] * 2)
+    assert [part.paths for part in read_data(make(*IMAGES), labels=frame)] == [
+        IMAGES[:4],
+        IMAGES[4:],
+    ]
+
+
 def test_a_validation_split_is_the_test_set_only_if_there_is_no_other(make, splits_of):
     root = make(*pets("train", "val"))
     assert paths(splits_of(root)) == [pets("train"), None, pets("val")]

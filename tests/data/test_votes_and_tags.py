@@ -129,6 +129,7 @@ def test_tags_in_training_test_and_trusted_tables(root, table, text):
     "text",
     [
         "image,label\na,sea\na,sun\nb,sea\nb,sky\nc,sun\n",
+        "image,label\na,sea|sun\nb,sea\nc,sun\n",
         "image,label\na,sea sun\nb,sea sky\nc,sun\nd,sea\ne,sky\n",
     ],
 )
@@ -163,3 +164,14 @@ def test_trusted_tags_may_be_partial_or_out_of_set(root):
     assert read_trusted(outsider, train) == {"sea": {"c.png": None}, "sun": {"c.png": None}}
     with pytest.raises(LabelsiftError, match="tags that the data lack: 'sky'"):
         read_trusted(outsider.assign(labels=[["sky"]]), train)
+
+
+def test_lists_that_repeat_a_label_are_votes_and_ranges_may_be_classes(root):
+    frame = pd.DataFrame({"image": list("abc"), "labels": [[1, 1, 2], [2, 2, 2], [3, 1, 3]]})
+    train, _ = read_data(root, labels=frame)
+    assert (train.labels, len(train.votes["labels"])) == ({"labels": ["1", "2", "3"]}, 9)
+    ranges = ["[0, 9]", "[10, 19]", "[0, 9]"]
+    with pytest.raises(LabelsiftError, match="--tags or --no-tags"):
+        read_data(root, labels=frame.assign(labels=ranges))
+    train, _ = read_data(root, labels=frame.assign(labels=ranges), tags=False)
+    assert train.labels == {"labels": ranges}

@@ -105,7 +105,12 @@ def placeholders(texts: Iterable[str | None]) -> list[str]:
 
 def combined_labels(texts: Iterable[str]) -> list[str]:
     """Return the labels that are made of other labels, as "cat dog" is beside "cat" and "dog"."""
-    words = _words_of(texts)
+    labels = set(texts)
+    names = set(map(folded, labels)) - {""}
+    parts_of = {text: re.split("[;|]", text) for text in labels if ";" in text or "|" in text}
+    if joined := [t for t, parts in parts_of.items() if not names.isdisjoint(map(folded, parts))]:
+        return sorted(joined)
+    words = _words_of(labels)
     single = set().union(*(parts for parts in words.values() if len(parts) == 1))
     several = {text: parts for text, parts in words.items() if len(parts) > 1}
     combined = [text for text, parts in several.items() if parts <= single]

@@ -33,8 +33,9 @@ def folder_rows(
     store: ImageStore, listing: Listing, splits: SplitFolders, options: ReadOptions
 ) -> Rows:
     """Return the labels of the images of `listing`, which is one split or the whole folder."""
-    has_classes = _has_class_folders(listing.images, splits)
-    if rows := label_file_rows(store, listing, options, has_classes):
+    has_classes = has_class_folders(listing.images, splits)
+    # Without splits, the caller has already looked for label files.
+    if splits and (rows := label_file_rows(store, listing, options, has_classes)):
         return with_omissions(rows, listing.images)
     left_out = masks.mask_files(listing.images, store)
     left_out |= extra_images(listing.images, set(listing.others))
@@ -76,7 +77,7 @@ def label_file_rows(
     return rows
 
 
-def _has_class_folders(images: list[str], splits: SplitFolders) -> bool:
+def has_class_folders(images: list[str], splits: SplitFolders) -> bool:
     folders = {path[: path.rfind("/") + 1] for path in images}
     return len({folder[len(split_folder_of(folder, splits)) :] for folder in folders} - {""}) > 1
 

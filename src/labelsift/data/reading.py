@@ -54,11 +54,12 @@ def read_labelled_splits(
     rows = source.parts["train"](options)
     by_column = _by_split(rows)
     if "train" not in by_column:  # the table picks a held-out split to train on
-        by_column = {"train": rows}
+        chosen = by_column.pop("validation" if "validation" in by_column else next(iter(by_column)))
+        by_column["train"] = replace(chosen, skipped=rows.skipped, notes=rows.notes)
     train = training_set(source.store, by_column["train"], options.unlabeled, options.keep_case)
     following = options.following(train, test_label_columns, TEST_COLUMN)
     held_out = {}
-    for split in (name for name in HELD_OUT if name in by_column or name in source.parts):
+    for split in [name for name in HELD_OUT if name in by_column or name in source.parts]:
         part = Rows()
         if split in by_column:
             part.extend(with_attributes_of(train, by_column[split]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from labelsift.data import kinds
-from labelsift.data.layouts import folder_rows, label_file_rows, with_omissions
+from labelsift.data.layouts import folder_rows, has_class_folders, label_file_rows, with_omissions
 from labelsift.data.listing import FolderTest, Listing, scan
 from labelsift.data.matching import ImageIndex
 from labelsift.data.options import ReadOptions
@@ -91,15 +91,18 @@ def _open_folders(
     options: ReadOptions,
     test_folder: Path | None,
 ) -> Source:
-    folders = splits_among_classes(listing.images, options.class_level is not None)
-    if rows is None and folders:  # one label file above the splits may describe them all
-        above = listing.where(lambda path: not split_folder_of(path, folders))
-        rows = label_file_rows(store, replace(above, images=listing.images), options, True)
-    if rows is not None:
-        folders = splits_beside_table(listing.images, rows)
+    given: SplitFolders = {}
     if test_folder is not None and store.root.resolve() in test_folder.resolve().parents:
         inside = test_folder.resolve().relative_to(store.root.resolve()).as_posix()
-        folders = folders | {f"{representable(inside)}/": "test"}
+        given[f"{representable(inside)}/"] = "test"
+    folders = splits_among_classes(listing.images, options.class_level is not None) | given
+    if rows is None:  # label files outside the split folders may describe every split
+        above = listing.where(lambda path: not split_folder_of(path, folders))
+        is_labelled = has_class_folders(listing.images, folders) or above.tables != listing.tables
+        whole = replace(above, images=listing.images)
+        rows = label_file_rows(store, whole, options, is_labelled)
+    if rows is not None:
+        folders = splits_beside_table(listing.images, rows) | given
     outside: kinds.Split | None = None if "train" in folders.values() else "train"
 
     def read(split: kinds.Split | None, options: ReadOptions) -> Rows:

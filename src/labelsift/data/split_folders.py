@@ -40,6 +40,10 @@ def splits_among_classes(images: list[str], level_is_given: bool) -> SplitFolder
 
     of_classes = set(filter(holds_classes, set(map(_parent, folders)) - with_subfolders))
     folders = {p: split for p, split in folders.items() if _parent(p) not in of_classes}
+    parents = set(map(_parent, folders)) - {""}
+    beside = sum(path[: path.rfind("/") + 1] in parents for path in images) if parents else 0
+    if beside > len(images) / 2:  # `cat/test` is a subfolder of a class that has its images itself
+        return {}
     splits = set(folders.values())
     is_one_per_site = len(set(map(_parent, folders))) == len(folders) > 1
     return folders if "train" in splits and (len(splits) > 1 or is_one_per_site) else {}

@@ -50,8 +50,7 @@ def label_columns(
         if not title.isdigit() or any(table.sample(column))
     }
     usual = [column for column in titles if table.header[column] in table.tool_labels]
-    tags_first = (names.TAGS, names.LABELS)
-    for wanted in tags_first if options.tags else (names.LABELS, names.TAGS | names.VOTES):
+    for wanted in (names.TAGS, names.LABELS) if options.tags else (names.LABELS, names.TAGS):
         usual = usual or [column for column, title in titles.items() if title in wanted]
     if not usual and (several := _side_by_side(table, titles, options)):
         return several

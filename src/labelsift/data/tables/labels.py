@@ -99,15 +99,15 @@ def labelled_rows(table: Table, paths: list[str], options: ReadOptions, path: in
         return replace(rows, labels=labels)
     taken = {path, group, split, annotator}
     presence, absent = absent_rows(table, options, taken)
-    if presence is not None and len(set(range(len(table.header))) - taken) > 1:
-        chosen = label_columns(table, options, taken | {presence})
-        if len(chosen.columns) == 1:
-            rows.notes.append(
-                f"By column '{table.header[presence]}', the class is absent from the image in "
-                f"{count(len(absent), 'row')}, and no label is read from those."
-            )
-            return with_labels(rows, table, chosen, options, absent)
-    return with_labels(rows, table, label_columns(table, options, taken), options, ())
+    chosen = label_columns(table, options, taken)
+    if presence is None or len(chosen.columns) > 1 or presence in chosen.columns.values():
+        absent = set()
+    elif absent:
+        rows.notes.append(
+            f"By column '{table.header[presence]}', the class is absent from the image in "
+            f"{count(len(absent), 'row')}, and no label is read from those."
+        )
+    return with_labels(rows, table, chosen, options, absent)
 
 
 def _long_form(table: Table, options: ReadOptions) -> dict[str, list[str]] | None:

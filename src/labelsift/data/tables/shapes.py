@@ -72,9 +72,9 @@ def _from_one_column(
     title, as_tags = names.plain(table.header[column]), options.tags
     if as_tags is None and title in names.TAGS | names.VOTES:
         as_tags = title in names.TAGS
-    lists = label_lists(table, column, as_tags is not False or title in names.VOTES)
-    if as_tags is None and lists and any(len(labels) > 1 for labels in lists):
-        as_tags = True
+    lists = label_lists(table, column, lists_in_text=True)
+    if lists is not None and not as_tags and title not in names.VOTES:
+        lists, as_tags = _meaning_of_lists(lists, table, column, as_tags)
     tags = TagFormat(table.header[column], "lists")
     if lists is None and (as_tags or title in names.VOTES):
         sources = [
@@ -96,6 +96,24 @@ def _from_one_column(
     if as_tags is None:
         _check_for_tags(rows, table, name)
     return replace(rows, tags=tags if as_tags else None)
+
+
+def _meaning_of_lists(
+    lists: list[list[str]], table: Table, column: int, as_tags: bool | None
+) -> tuple[list[list[str]] | None, bool | None]:
+    """Tell lists of tags from lists of votes, and from classes such as "[0, 10]".
+
+    Returns the lists, or None for plain text, and whether they are tags.
+    """
+    several = [labels for labels in lists if len(labels) > 1]
+    if not several:
+        return lists, as_tags
+    if sum(len(set(labels)) < len(labels) for labels in several) >= LEAST_AGREEMENT * len(several):
+        return lists, False
+    as_written = label_lists(table, column, lists_in_text=False)
+    if as_tags is None and as_written is None and len(set(map(len, filter(None, lists)))) == 1:
+        raise _tags_or_classes(sorted(set(table.sample(column)) - {""}), table)
+    return (lists, True) if as_tags is None else (as_written, False)
 
 
 def _separated(texts: list[str], separator: str) -> list[list[str]]:
@@ -139,10 +157,7 @@ def _check_for_tags(rows: Rows, table: Table, name: str) -> None:
     if _could_be_tags(rows):
         raise _votes_or_tags(f"The several rows for an image in {table.name}")
     if combined := combined_labels(rows.labels[name]):
-        raise LabelsiftError(
-            f"Labels such as {some(combined, 3)} in {table.name} could be sets of tags, or classes "
-            "of their own. Give --tags or --no-tags."
-        )
+        raise _tags_or_classes(combined, table)
     if mixtures := mixtures_of_few_words(rows.labels[name]):
         rows.notes.append(
             f"Each of {some(mixtures, 3)} is read as one class. For sets of tags, give --tags."
@@ -168,4 +183,11 @@ def _votes_or_tags(subject: str) -> LabelsiftError:
     return LabelsiftError(
         f"{subject} hardly ever agree, so they could be tags that all hold, or votes for one "
         "class. Give --tags or --no-tags."
+    )
+
+
+def _tags_or_classes(examples: Collection[str], table: Table) -> LabelsiftError:
+    return LabelsiftError(
+        f"Labels such as {some(examples, 3)} in {table.name} could be sets of tags, or classes of "
+        "their own. Give --tags or --no-tags."
     )

@@ -36,7 +36,9 @@ def split_column(table: Table, options: ReadOptions) -> int | None:
             is_split = any(map(kinds.split_named, written))
             if is_split or (title != "subset" and len(written) > 1):
                 candidates.append(column)
-        elif all(map(kinds.is_plain_split, set(table.sample(column, 20)) - {""})):
+        elif len(table.header) > 2 and all(
+            map(kinds.is_plain_split, set(table.sample(column, 20)) - {""})
+        ):
             splits = set(map(kinds.split_named, set(table.sample(column, 10**7)) - {""}))
             if None not in splits and len(splits) > 1:
                 candidates.append(column)
