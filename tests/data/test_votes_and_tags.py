@@ -175,3 +175,17 @@ def test_lists_that_repeat_a_label_are_votes_and_ranges_may_be_classes(root):
         read_data(root, labels=frame.assign(labels=ranges))
     train, _ = read_data(root, labels=frame.assign(labels=ranges), tags=False)
     assert train.labels == {"labels": ranges}
+
+
+def test_a_totals_row_or_an_odd_cell_does_not_turn_tags_into_votes(root, table):
+    marks = "image,sea,sun,sky\na.png,1,1,0\nb.png,1,0,0\nc.png,0,0,1\n"
+    train, _ = read_data(root, labels=table(marks + "Total,2,1,1\n"))
+    assert train.labels == TAGS | {"sky": ["no", "no", "yes"]}
+    with pytest.raises(LabelsiftError, match="could be in any of"):
+        read_data(root, labels=table(marks.replace("a.png,1", "a.png,n/a")))
+
+
+def test_a_class_that_looks_like_a_list_among_others_is_a_class(root):
+    labels = ["[1]", "{}", "cat"]
+    frame = pd.DataFrame({"image": list("abc"), "label": labels})
+    assert read_data(root, labels=frame)[0].labels == {"label": labels}

@@ -16,6 +16,7 @@ from labelsift.errors import LabelsiftError
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _LABEL_KEYS = ("choices", "choice", "label", "name")  # in Label Studio, Zooniverse and others
 _REGION_KEYS = frozenset({"x", "points", "rle", "bbox"})
+_TOOL_JSON = re.compile(r'\[?\s*\{.*"(choices|taxonomy|x)"\s*:', re.DOTALL)
 _Lineage = tuple[str, ...]  # a label, after its parents in a taxonomy
 
 
@@ -23,11 +24,16 @@ def label_lists(table: Table, column: int, lists_in_text: bool) -> list[list[str
     """Return the labels in each cell, or None if the cells are plain.
 
     Text that is a tool's JSON is always parsed. Text such as "[0, 10]" may be the name of a class,
-    and is parsed only with `lists_in_text`.
+    and is parsed only with `lists_in_text`, in a column that holds nothing else.
     """
     cells = table.columns[column]
-    texts = {cell for cell in cells if isinstance(cell, str) and cell.startswith(("[", "{"))}
-    parsed = {text: _parsed(text) for text in texts if lists_in_text or "{" in text}
+    texts = {cell for cell in cells if isinstance(cell, str) and cell.strip()}
+    is_structured = all(text.startswith(("[", "{")) for text in texts)
+    parsed = {
+        text: _parsed(text)
+        for text in texts
+        if _TOOL_JSON.match(text) or (is_structured and (lists_in_text or "{" in text))
+    }
     values = [parsed.get(cell, cell) if isinstance(cell, str) else cell for cell in cells]
     if not any(issubclass(kind, (*_LISTS, dict)) for kind in set(map(type, values))):
         return None

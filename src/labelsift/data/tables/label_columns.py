@@ -125,13 +125,15 @@ def _side_by_side(
         return LabelColumns("annotators", by_title(annotators))
     marks = [column for column in titles if holds_marks(table, column)]
     if len(marks) == len(titles) or (options.tags and len(marks) > 1):
+        if others := [table.header[column] for column in titles if column not in marks]:
+            table.notes.append(f"Not used, since they hold more than marks: {some(others)}.")
         return LabelColumns("marks", {marked_name(table.header[i]): i for i in marks})
     slots = [column for column, title in titles.items() if _TAG_SLOT.fullmatch(title)]
     if len(slots) > 1 and options.tags is not False:
         return LabelColumns("tag slots", by_title(slots))
     # Two columns of the same classes are more often a noisy and a true label than two people.
     unexplained = not any(t.isdigit() or _SAYS_OUTCOME.search(t) for t in titles.values())
-    if len(titles) > 2 and unexplained and _share_labels(table, titles):
+    if len(titles) > max(2, 2 * len(marks)) and unexplained and _share_labels(table, titles):
         return LabelColumns("tag slots" if options.tags else "annotators", by_title(titles))
     return None
 
@@ -162,7 +164,7 @@ def _only_label_column(
     if len(candidates) > 1:
         option = (
             "--label-column; repeat it to use several. If each holds the votes of one person, "
-            "name each with --annotator-column."
+            "name each with --annotator-column; if each is a tag, give --tags."
         )
         if secondary:
             option = "--test-label-column or --trusted-label-column; outside fit, --label-column."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 from labelsift.data import kinds
 from labelsift.data.matching import ROUNDED, ImageIndex, is_rounded
@@ -29,7 +30,10 @@ def table_rows(table: Table, index: ImageIndex, options: ReadOptions) -> Rows:
     images, notes = _images(table, written, index, options)
     if not any(images):
         raise no_images_named(table, index, [column])
-    rows = labelled_rows(table, images, options, column)
+    listed = table
+    if not all(images):  # totals and remarks must not sway how the columns are read
+        listed = replace(table, columns=[list(compress(cells, images)) for cells in table.columns])
+    rows = labelled_rows(listed, list(filter(None, images)), options, column)
     absent = sorted({name for name, image in zip(written, images, strict=True) if not image} - {""})
     # Among file names, a cell without an extension is a total or a remark.
     by_file_name = all(kinds.suffix(n) in kinds.IMAGES for n in set(written) - {"", *absent})
@@ -44,7 +48,7 @@ def table_rows(table: Table, index: ImageIndex, options: ReadOptions) -> Rows:
     blank = (row for row, name in enumerate(written) if not name)
     if lost := sum(any(as_text(cells[row]) for cells in table.columns) for row in blank):
         rows.notes.append(f"Passed over: {count(lost, 'row')} with a label and no path.")
-    return rows if all(images) else rows.take([row for row, path in enumerate(rows.paths) if path])
+    return rows
 
 
 def images_of_rows(table: Table, index: ImageIndex, options: ReadOptions) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from labelsift.data.classes import folded
 from labelsift.data.tables.table import Table
 from labelsift.data.tag_format import NO, YES
 
@@ -14,7 +15,7 @@ _DUMMY_PREFIX = re.compile("^(label|class|category|tags?)_", re.IGNORECASE)  # p
 
 def holds_marks(table: Table, column: int) -> bool:
     def are_marks(texts: Sequence[str]) -> bool:
-        return {text.lower() for text in set(texts)} <= MARKED | UNMARKED | NEGATIVE | {""}
+        return {folded(text) for text in set(texts)} <= MARKED | UNMARKED | NEGATIVE | {""}
 
     return are_marks(table.sample(column, 20)) and are_marks(table.texts(column))
 
@@ -31,10 +32,10 @@ def yes_or_no(table: Table, columns: Sequence[int]) -> list[list[str]]:
     """
     texts = [table.texts(column) for column in columns]
     written = set().union(*texts)
-    lowered = {text.lower() for text in written}
+    lowered = {folded(text) for text in written}
     absent = UNMARKED & lowered or NEGATIVE & lowered or (set() if table.tool_labels else {""})
     meaning = dict.fromkeys(NEGATIVE, "") | dict.fromkeys(absent, NO) | dict.fromkeys(MARKED, YES)
-    read = {text: meaning.get(text.lower(), text) for text in written}
+    read = {text: meaning.get(folded(text), text) for text in written}
     for position, column in enumerate(texts):
         texts[position] = list(map(read.__getitem__, column))
     return texts

@@ -77,10 +77,8 @@ def _from_one_column(
         lists, as_tags = _meaning_of_lists(lists, table, column, as_tags)
     tags = TagFormat(table.header[column], "lists")
     if lists is None and (as_tags or title in names.VOTES):
-        sources = [
-            pair for pair in zip(rows.paths, rows.annotators or repeat(""), strict=False) if pair[0]
-        ]
-        if len(sources) - len(set(sources)) >= max(1, RARE * len(sources)):
+        sources = set(zip(rows.paths, rows.annotators or repeat(""), strict=False))
+        if len(rows.paths) - len(sources) >= max(1, RARE * len(rows.paths)):
             tags = replace(tags, shape="rows")
         else:
             known = () if options.like is None else options.like.labels
@@ -172,7 +170,7 @@ def _could_be_tags(rows: Rows) -> bool:
     spelling = {text: folded(text) for text in set(texts)}
     given = pd.DataFrame({"path": rows.paths, "annotator": rows.annotators or ""})
     given["label"] = list(map(spelling.__getitem__, texts))
-    given = given[(given["path"] != "") & (given["label"] != "")]
+    given = given[given["label"] != ""]
     counts = given.groupby(["path", "annotator"], sort=False)["label"].agg(["size", "nunique"])
     several = int((counts["size"] > 1).sum())
     agreeing = int((counts["nunique"] < counts["size"]).sum())

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from labelsift.data import kinds
+from labelsift.data.classes import folded
 from labelsift.data.options import ReadOptions
 from labelsift.data.tables import names
 from labelsift.data.tables.columns import named_column
@@ -56,7 +57,9 @@ def splits_in(table: Table, column: int, options: ReadOptions) -> list[str]:
     Beside a training split, a name such as "extra" is returned as it is, and is not trained on.
     """
     texts, title = table.texts(column), table.header[column]
-    splits: dict[str, str | None] = {t: kinds.split_named(t) for t in set(texts) - {""}}
+    splits: dict[str, str | None] = {
+        text: kinds.split_named(folded(text).rstrip(".")) for text in set(texts) - {""}
+    }
     flagged = names.HELD_OUT_FLAGS.get(names.plain(title)) or kinds.split_named(title)
     if flagged and {text.lower() for text in splits} <= MARKED | UNMARKED:  # as in is_valid
         other = "test" if flagged == "train" else ""
@@ -83,10 +86,7 @@ def annotator_column(table: Table, options: ReadOptions, paths: Sequence[str]) -
     # With one row for each image, a user is as likely to be its owner as its annotator.
     users = [titles[title] for title in names.USERS if title in titles]
     return next(
-        iter(
-            usual
-            or (users if users and len(set(paths) - {""}) < len(paths) - paths.count("") else [])
-        ),
+        iter(usual or (users if users and len(set(paths)) < len(paths) else [])),
         None,
     )
 
