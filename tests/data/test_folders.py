@@ -187,6 +187,9 @@ def test_a_set_of_letters_keeps_its_cases(make, table):
     assert train.labels == {"label": ["A", "a", "B", "b"]}
     assert read_test(make("a/1.png", "B/2.png", root="new"), train).labels["label"] == ["B", "a"]
     assert read_data(root, labels=letters, keep_case=False)[0].labels["label"] == list("AABB")
+    mixed = read_data(root, labels=table("id,label\n0,A\n1,a\n2,B\n3,dog\n", "mixed.csv"))[0]
+    test = read_test(make("DOG/1.png", "b/2.png", root="more"), mixed)
+    assert test.labels["label"] == ["dog", "b"]
     words = table("id,label\n0,Aa\n1,aa\n2,AA\n3,aa\n")
     assert read_data(root, labels=words, keep_case=True)[0].labels["label"] == [
         "Aa",

@@ -52,7 +52,11 @@ def respell(
     classes = set(filter(None, set(known)))
     counts = {text: n for text, n in Counter(texts).items() if text and folded(text) not in blank}
     notes = []
-    if len(set(map(folded, classes))) < len(classes):
+    # Known classes that differ only in case stay apart. Any other is found in either case,
+    # unless it is a letter, whose other case may be a class that is not known.
+    uses = Counter(map(folded, classes))
+    any_case = {folded(c): c for c in classes if not keep_case and uses[folded(c)] == 1 < len(c)}
+    if len(uses) < len(classes):
         keep_case = True
     elif keep_case is None and not classes and (letters := _letters_in_both_cases(counts)):
         keep_case = True
@@ -66,7 +70,10 @@ def respell(
         spellings[key_of(text)][unicodedata.normalize("NFC", text.strip())] += number
     by_key, by_number = {key_of(name): name for name in classes}, _by_number(classes)
     names = {
-        key: by_key.get(key) or by_number.get(_number(key)) or seen.most_common(1)[0][0]
+        key: by_key.get(key)
+        or any_case.get(key.lower())
+        or by_number.get(_number(key))
+        or seen.most_common(1)[0][0]
         for key, seen in spellings.items()
     }
     if merged := [key for key, seen in spellings.items() if len(seen) > 1]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from labelsift.errors import LabelsiftError
 
 TEST_COLUMN = "--test-label-column"
 HELD_OUT: tuple[kinds.Split, ...] = ("test", "validation")
-LabelTable = Path | pd.DataFrame | None
+LabelTable: TypeAlias = Path | pd.DataFrame | None
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,9 @@ def _with_table(source: Source, rows: Rows, options: ReadOptions) -> Source:
 
     A held-out folder that the table does not mention keeps its own labels.
     """
-    held_out = {prefix: split for prefix, split in source.folders.items() if split != "train"}
+    held_out: SplitFolders = {
+        prefix: split for prefix, split in source.folders.items() if split != "train"
+    }
     by_folder = [held_out.get(split_folder_of(path, held_out), "") for path in rows.paths]
     by_column = rows.splits or [""] * len(rows.paths)
     both = zip(rows.paths, by_folder, by_column, strict=True)
@@ -136,7 +138,9 @@ def _with_table(source: Source, rows: Rows, options: ReadOptions) -> Source:
     others = [path for path in source.images if not split_folder_of(path, held_out)]
     rows = with_omissions(replace(rows, splits=splits), others)
     unmentioned = set(held_out.values()) - set(by_folder)
-    parts = {split: read for split, read in source.parts.items() if split in unmentioned}
+    parts: dict[kinds.Split | None, Reader] = {
+        split: read for split, read in source.parts.items() if split in unmentioned
+    }
     return replace(source, parts={"train": lambda _: rows, **parts}, has_table=True)
 
 

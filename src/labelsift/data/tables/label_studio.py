@@ -106,12 +106,13 @@ def _has_labels(table: Table, column: int, classes: set[str]) -> bool:
     return any(cell in classes or "taxonomy" in cell.partition(":")[0] for cell in cells)
 
 
-def instructions(document_root: Path, storage: Path, config: Path, tasks: Path) -> str:
-    """Say how to open the tasks. `storage` holds their images, and lies below `document_root`.
+def instructions(document_root: Path, storages: Collection[Path], config: Path, tasks: Path) -> str:
+    """Say how to open the tasks. The `storages`, below `document_root`, hold their images.
 
     Label Studio serves a local file only from the folder of a project's storage, and refuses the
     document root itself as that folder.
     """
+    paths = ", and another with the path ".join(map(str, storages))
     return (
         "To review them in Label Studio:\n"
         "1. Start it with these environment variables:\n"
@@ -119,7 +120,7 @@ def instructions(document_root: Path, storage: Path, config: Path, tasks: Path) 
         f"     LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={document_root}\n"
         f"2. Create a project, and paste {config} as the code of its labeling interface.\n"
         "3. In the project's Settings > Cloud Storage, add a source storage of the type Local "
-        f"files with the path {storage}. Save it, but do not sync it.\n"
+        f"files with the path {paths}. Save, but do not sync.\n"
         f"4. Import {tasks}."
     )
 

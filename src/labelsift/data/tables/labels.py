@@ -62,7 +62,8 @@ def _images(
     """Find each row's image. Its split tells train/1.jpg from test/1.jpg."""
     column = split_column(table, options)
     splits = [""] * len(written) if column is None else splits_in(table, column, options)
-    images, notes = {}, []
+    images = {}
+    notes: list[str] = []
     by_split: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for name, split in zip(written, splits, strict=True):
         by_split[split][name] = None

@@ -13,7 +13,8 @@ def is_export(records: list[Any]) -> bool:
 
 def table(name: str, lines: list[Record]) -> Table:
     """Make a column of class names for each labelling job. A failed task has none."""
-    records, jobs = [], {}
+    records = []
+    jobs: Record = {}
     for line in lines:
         labels = {
             key.removesuffix(METADATA): about.get("class-name") or [*about["class-map"].values()]

@@ -14,7 +14,8 @@ def unpacked(table: Table) -> Table:
     """Make a column of each field of the subjects, and of each task that is not a drawing."""
     columns = {title: table.texts(place) for place, title in enumerate(table.header)}
     several_workflows = len(set(columns.get("workflow_id", ()))) > 1
-    records, tasks = [], {}
+    records: list[Record] = []
+    tasks: Record = {}
     for values in zip(*columns.values(), strict=True):
         row = dict(zip(columns, values, strict=True))
         try:
@@ -32,14 +33,14 @@ def unpacked(table: Table) -> Table:
         records.append(record | labels | {"annotator": row.get("user_name") or row.get("user_id")})
     names = ["label"] if len(tasks) == 1 else list(tasks)
     for record in records if len(tasks) == 1 else ():
-        record["label"] = record.pop(*tasks, None)
+        record["label"] = record.pop(next(iter(tasks)), None)
     result = records_table(table.name, records, names)
     result.notes = table.notes
     return result
 
 
 def _labels(annotations: list[Record]) -> Record:
-    labels = {}
+    labels: Record = {}
     for annotation in annotations:
         value = annotation.get("value")
         parts = (
