@@ -34,7 +34,7 @@ def awkward_run(seed, folder):
 
 
 def read_back(data, table=None):
-    train = read_training_set(data, table, Settings(), None)[0]
+    train = read_training_set(data, table, Settings(), None).train
     (labels,) = train.labels.values()
     assert not train.skipped
     return dict(zip(map(train.store.read, train.paths), labels, strict=True))

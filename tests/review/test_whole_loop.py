@@ -94,5 +94,5 @@ def test_decide_reload_restart_fit_again_and_export(page, start_server, tmp_path
     choose(2)
     page.keyboard.press("x")
     expect(tile(2).locator(".decision")).to_have_text("")
-    labelsift.load(run).export(tmp_path / "again.csv", format="csv")
-    assert path_of(2) in set(pd.read_csv(tmp_path / "again.csv")["path"])
+    labelsift.load(run).export(tmp_path / "again.csv", format="csv", only_reviewed=True)
+    assert pd.read_csv(tmp_path / "again.csv", index_col="path")[ATTRIBUTE][path_of(2)] == GREEN
