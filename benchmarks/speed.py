@@ -1,6 +1,6 @@
 """Time and memory, beside a peer in the same run where there is one.
 
-python benchmarks/speed.py job TASK [--image-size N] [--peer "COMMAND"]
+python benchmarks/speed.py job TASK [--image-size N] [--peer]
 python benchmarks/speed.py embedding FOLDER [--backbone NAME] [--image-size N]
 python benchmarks/speed.py audit ROWS CLASSES
 python benchmarks/speed.py copies ROWS
@@ -44,6 +44,7 @@ from labelsift.engine.embedder import Embedder
 from labelsift.structure.copies import pictures_of
 
 LABELSIFT = [sys.executable, "-m", "labelsift"]
+PEER = [sys.executable, Path(__file__).with_name("peer.py")]
 FEATURES = 384
 BATCH, TURNS = 32, 3
 WHOLE_SET_STEPS = (
@@ -66,8 +67,11 @@ def timed(name: str, command: list) -> float:
     return seconds
 
 
-def job(task: Path, image_size: int | None, peer: list[str] | None) -> None:
-    """Time `fit` and `predict`, each in a new process, with no features cached."""
+def job(task: Path, image_size: int | None, peer: bool) -> None:
+    """Time `fit` and `predict`, each in a new process, with no features cached.
+
+    With --peer, also time peer.py, which does the same job with cleanlab.
+    """
     train, options = task / "train", ["--image-size", image_size] if image_size else []
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
@@ -81,10 +85,10 @@ def job(task: Path, image_size: int | None, peer: list[str] | None) -> None:
         predict = ["predict", out / "run", task / "test", "--out", out / "predictions.csv"]
         total += timed("predict", [*LABELSIFT, *predict])
         again = timed("second fit", [*LABELSIFT, "fit", train, "--out", out / "again", *options])
-    if peer:
-        seconds = timed("peer", peer)
-        print(f"fit and predict: {seconds / total:.2f} times as fast as the peer")
-        print(f"second fit: {again / seconds:.3f} of the peer's time")
+        if peer:
+            seconds = timed("peer", [*PEER, task, out / "peer", *options])
+            print(f"fit and predict: {seconds / total:.2f} times as fast as the peer")
+            print(f"second fit: {again / seconds:.3f} of the peer's time")
 
 
 def embedding(folder: Path, backbone: str | None, image_size: int | None) -> None:
@@ -151,7 +155,7 @@ def copies(rows: int) -> None:
 
 
 def queue(rows: int) -> None:
-    """Answer the review page of a synthetic run, and time the requests that bring the new order."""
+    """Make decisions on the review page of a synthetic run, and time the reordering."""
     (x, given, _), rng = synthetic(rows, 50), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         paths = [f"{folder}/{row}.bmp" for row in range(rows)]
@@ -159,16 +163,16 @@ def queue(rows: int) -> None:
             Image.fromarray(rng.integers(256, size=(16, 16), dtype=np.uint8)).save(path)
         table = pd.DataFrame({"path": paths, "label": given})
         page = opened_page(fit(table, f"{folder}/run", features=x, progress=False).path)
-        asked, rows_to_answer = {"attribute": "label"}, iter(range(BATCH))
+        asked, rows_to_decide = {"attribute": "label"}, iter(range(BATCH))
 
-        def answer() -> None:
-            step = asked | {"classes": {next(rows_to_answer): None}, "seen": {}, "tab": "one"}
+        def decide() -> None:
+            step = asked | {"classes": {next(rows_to_decide): None}, "seen": {}, "tab": "one"}
             assert page.post("/api/answers", json=step).status_code == 200
             page.get("/api/changes", query_string=asked)
             assert page.post("/api/queue", json=asked).json["entries"]
 
-        seconds = repeat(answer, number=1, repeat=BATCH)
-    print(f"The first answer: {seconds[0]:.2f} s; the slowest other: {max(seconds[1:]):.2f} s")
+        seconds = repeat(decide, number=1, repeat=BATCH)
+    print(f"The first decision: {seconds[0]:.2f} s; the slowest other: {max(seconds[1:]):.2f} s")
 
 
 def structure(task: Path, image_size: int | None) -> None:
@@ -218,7 +222,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
     for measure, arguments in {
-        job: {"task": Path, "--image-size": int, "--peer": shlex.split},
+        job: {"task": Path, "--image-size": int, "--peer": bool},
         embedding: {"folder": Path, "--backbone": str, "--image-size": int},
         audit: {"rows": int, "classes": int},
         copies: {"rows": int},
@@ -229,7 +233,9 @@ def main() -> None:
         command = commands.add_parser(measure.__name__, help=measure.__doc__)
         command.set_defaults(measure=measure)
         for name, kind in arguments.items():
-            command.add_argument(name, type=kind)
+            command.add_argument(
+                name, **{"action": "store_true"} if kind is bool else {"type": kind}
+            )
     given = vars(parser.parse_args())
     given.pop("measure")(**given)
 

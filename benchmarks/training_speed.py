@@ -1,4 +1,4 @@
-"""How fast the engine is, as ratios measured in one run on made-up images.
+"""How fast the engine is, as ratios measured in one run on synthetic images.
 
     python benchmarks/training_speed.py [--images 5120] [--backbone conv6-narrow] [--device cpu]
 

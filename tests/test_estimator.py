@@ -33,9 +33,16 @@ def test_in_a_pipeline_it_finds_flipped_digits_and_beats_plain_training():
 def test_groups_and_trusted_rows():
     y = np.arange(120) % 3
     x = np.random.default_rng(0).normal(size=(120, 8)) + 6 * np.eye(8)[y]
-    y[[0, 1, 3, 4, 6, 7]] = 2
+
+    def flagged(model):
+        return np.flatnonzero(model.verdicts_ != "clean").tolist()
+
+    y[:2] = 2
+    assert flagged(SiftClassifier().fit(x, y)) == [0, 1]
+    # Trusting row 0 is evidence for labels like its own, so more rows are flipped to outweigh it.
+    y[[3, 4, 6, 7]] = 2
     model = SiftClassifier().fit(x, y, trusted=np.arange(120) == 0)
-    assert model.verdicts_[:2].tolist() == ["clean", "mislabeled"]
+    assert flagged(model) == [1, 3, 4, 6, 7]
     assert model.predict_out_of_set(np.r_[x[5:6], 9 * np.eye(8)[7:]]).round().tolist() == [0, 1]
     senders = np.where(y == 1, "one sender", None)
     with pytest.warns(UserWarning, match="37 of 120 rows are unjudged"):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,27 @@ def test_each_method_learns_and_the_same_seed_gives_the_same_samples(
     assert first.figures["label"]["comparison"]["accuracy"] == 1
     assert second.figures["label"]["comparison"]["basis"] == "given labels"
     assert list(first.predict(test, progress=False)["prediction"]) == list(table_of(test)["label"])
-    assert set(FLIPPED) <= set(first.samples["path"][: COUNT // 4])
+    assert flags(first.samples) == FLIPPED
+
+
+def test_a_validation_split_is_judged_for_leaks_and_its_table_is_recorded(colours, tmp_path):
+    table = table_of(colours)
+    table["split"] = table["path"].str.extract(r"/(\d)\.")[0].map({"0": "test", "1": "val"})
+    shutil.copy(colours / "red/2.png", colours / "red/1.png")
+    table.fillna("train").to_csv(file := tmp_path / "labels.csv", index=False)
+    results = RunFolder(fit(colours, tmp_path / "run", labels=file).path).results()
+    validation = results.validation_samples.set_index("path")["leaked"]
+    assert validation.to_dict() == {f"{name}/1.png": name == "red" for name in COLOURS}
+    assert not set(validation.index) & set(results.samples["path"])
+    assert results.record.figures["label"].validation_leaked == 1
+    assert results.duplicates[["split", "path", "problem"]].to_numpy().tolist() == [
+        ["train", "red/2.png", "in training and validation sets"],
+        ["validation", "red/1.png", "in training and validation sets"],
+    ]
+    assert results.record.label_files == {str(file): sha256(file.read_bytes()).hexdigest()}
+    file.write_text(file.read_text() + "\n")  # the same labels, so the results stand
+    record = RunFolder(fit(colours, tmp_path / "run", labels=file).path).record()
+    assert record.label_files == {str(file): sha256(file.read_bytes()).hexdigest()}
 
 
 def test_broken_files_are_skipped_and_the_data_is_left_as_it_was(colours, tmp_path):
@@ -180,7 +201,7 @@ def test_dataframes_and_torch_datasets(shared_colours, tmp_path):
         assert sorted(flags(fit(tensors, tmp_path / "c").samples).values()) == ["0", "2", "3"]
     moved = labelsift.load(shutil.move(tmp_path / "c", tmp_path / "d"))
     moved.export(tmp_path / "cleaned", format="folder", progress=False)
-    assert len(contents(tmp_path / "cleaned")) == COUNT
+    assert len(list((tmp_path / "cleaned").glob("*/*"))) == COUNT
     assert len(list(moved.path.glob("copied-images-*"))) == 1
 
 
@@ -235,8 +256,9 @@ def test_a_frozen_baseline_is_judged_on_the_features_that_have_memorised_nothing
 
 @pytest.mark.parametrize("baseline", [True, False])
 def test_a_trained_network_has_a_baseline_on_the_test_set(baseline, shared_colours, tmp_path):
+    test = write_colours(tmp_path / "test", seed=1)
     config = {"mode": "scratch", "backbone": "conv6-narrow", "training": {"rival": baseline}}
-    options = {"config": config, "image_size": 8, "epochs": 3, "test": shared_colours}
+    options = {"config": config, "image_size": 8, "epochs": 3, "test": test}
     run = labelsift.fit(shared_colours, tmp_path / "run", **options)
     right = pytest.approx(1 - len(FLIPPED) / COUNT)
     assert run.figures["label"]["comparison"]["plain_accuracy"] == (right if baseline else None)

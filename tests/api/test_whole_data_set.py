@@ -59,11 +59,12 @@ def test_export_keeps_the_splits_apart_and_one_file_of_each_picture(leaky, tmp_p
     Decisions(run.path / "decisions.sqlite").add([decision])
     run.export(tmp_path / "out", format="folder", with_test=True, drop_copies=True)
     files = contents(tmp_path / "out").keys()
-    assert {"test/red/leak.png", "test/blue/wrong.png"} <= files
+    # Only a decision changes a held-out label, so the flagged test image stays where it was.
+    assert {"test/red/leak.png", "test/green/wrong.png"} <= files
     assert not {"train/red/0.png", "test/blue/0.png"} & files
     assert len({"train/red/1.png", "train/red/copy.png"} & files) == 1
     run.export(tmp_path / "a.csv", format="csv", with_test=True)
-    assert [len(pd.read_csv(tmp_path / name)) for name in ("a.csv", "a-test.csv")] == [61, 25]
+    assert [len(pd.read_csv(tmp_path / name)) for name in ("a.csv", "a-test.csv")] == [60, 25]
 
 
 def test_augmented_versions_do_not_vouch_for_a_wrong_label(tmp_path):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import toy_training
 from toy_training import CPU, blobs, fit, pictures
 
 from labelsift.engine import distributed
@@ -22,8 +21,9 @@ def outcome(inputs, labels, checkpoint, **options):
 
     def keep_gradients(epoch, learner):
         if epoch == 1:
-            gradients = [p.grad.flatten() for p in learner.parameters() if p.grad is not None]
-            results["gradients"] = np.concatenate(gradients)
+            for name, parameter in learner.named_parameters():
+                if parameter.grad is not None:
+                    results[f"gradient of {name}"] = parameter.grad.numpy().copy()
 
     _, trained = fit(inputs, labels, checkpoint, keep_gradients, **options)
     results["features"] = trained.features
@@ -54,7 +54,7 @@ def of_two(tmp_path_factory):
         "WORLD_SIZE": "2",
         "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
         "OMP_NUM_THREADS": "1",
-        "PYTHONPATH": str(Path(toy_training.__file__).parent),
+        "PYTHONPATH": os.pathsep.join(sys.path),
     }
     command = [sys.executable, __file__, folder]
     processes = [subprocess.Popen(command, env=shared | {"RANK": rank}) for rank in "01"]
@@ -66,11 +66,13 @@ def of_two(tmp_path_factory):
     return lambda name: [dict(np.load(folder / rank / f"{name}.npz")) for rank in "01"]
 
 
-def assert_agree(one, two, atol=1e-5):
+def assert_agree(one, two, tolerance=1e-3):
+    """Compare each array relative to its size, as the gradients of some layers are tiny."""
     np.testing.assert_equal(two[0], two[1])
-    assert np.abs(one["gradients"]).max() > 1e-3
-    np.testing.assert_allclose(two[0]["gradients"], one["gradients"], rtol=1e-3, atol=atol)
-    np.testing.assert_allclose(two[0]["features"], one["features"], rtol=1e-3, atol=1e-3)
+    assert any(name.startswith("gradient of network.body") and one[name].any() for name in one)
+    for name in one.keys() - {"verdicts"}:
+        error = np.linalg.norm(two[0][name] - one[name])
+        assert error <= tolerance * np.linalg.norm(one[name]), name
     np.testing.assert_equal(two[0].get("verdicts"), one.get("verdicts"))
 
 
@@ -82,7 +84,9 @@ def test_two_processes_give_the_gradients_and_detections_of_one(method, of_two, 
 
 def test_so_do_they_on_augmented_images_without_batch_norm(of_two, tmp_path):
     # Rounding can tip a near tie in max pooling, which moves one pixel's share of a gradient.
-    assert_agree(on_images("cifar10-full", tmp_path, tmp_path), of_two("cifar10-full"), atol=1e-3)
+    assert_agree(
+        on_images("cifar10-full", tmp_path, tmp_path), of_two("cifar10-full"), tolerance=0.02
+    )
 
 
 def test_with_batch_norm_the_two_end_with_one_network(of_two):

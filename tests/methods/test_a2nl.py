@@ -65,7 +65,10 @@ def test_an_annealed_unit_learns_pair_flips(tmp_path):
     options = {"method": "a2nl", "epochs": 20}
     (units,) = fit(data.x, labels, tmp_path / "state", **options)[1].noise_units
     classes = np.arange(CLASSES)
-    assert units[1, classes, (classes + 1) % CLASSES].min() > 0.45  # a uniform unit has 0.25
+    pairs = np.eye(CLASSES, dtype=bool)[(classes + 1) % CLASSES]
+    # Without annealing, the pairs get 0.3 and the other entries 0.23.
+    assert units[1][pairs].min() > 0.55
+    assert units[1][~pairs].max() < 0.2
 
 
 def test_the_decay_falls_only_while_the_network_accepts_most_labels():

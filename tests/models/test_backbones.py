@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 import timm
 import torch
-from colour_images import FLIPPED, flags, run_command
+from colour_images import (
+    COLOURS,
+    FLIPPED,
+    PER_CLASS,
+    flags,
+    run_command,
+    write_colours,
+    write_speckles,
+)
 from onnxruntime import InferenceSession
 from PIL import Image
 from pretrained import available
@@ -95,7 +103,8 @@ def test_fine_tuning_starts_from_the_frozen_features_and_trains_the_last_blocks_
 @pytest.mark.slow
 def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_path):
     available(DINO)
-    options = {"mode": "finetune", "image_size": 28, "epochs": 2, "test": shared_colours}
+    test = write_colours(tmp_path / "test", {}, 5, seed=1)
+    options = {"mode": "finetune", "image_size": 28, "epochs": 2, "test": test}
     run = labelsift.fit(shared_colours, tmp_path / "run", **options)
     assert flags(run.samples) == FLIPPED
     assert run.figures["label"]["comparison"]["plain_accuracy"] > 0.9
@@ -109,19 +118,21 @@ def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_pat
 
 
 @pytest.mark.parametrize("mode", ["frozen", "finetune"])
-def test_a_backbone_in_a_local_folder(mode, shared_colours, tmp_path):
+def test_a_backbone_in_a_local_folder(mode, tmp_path):
+    data = tmp_path / "data"
+    true = {f"{name}/{n}.png": name for name in COLOURS for n in range(PER_CLASS)} | FLIPPED
+    for seed, (path, name) in enumerate(true.items()):  # speckles too fine to hide the colour
+        write_speckles(data / path, COLOURS[name], seed, side=128)
     spec, folder = available(RESNET), tmp_path / "model"
     folder.mkdir()
     for name in ("config.json", "model.safetensors"):
         shutil.copyfile(spec.file(name), folder / name)
     options = {"backbone": folder, "mode": mode, "image_size": 32, "epochs": 2}
-    run = labelsift.fit(shared_colours, tmp_path / "run", **options)
-    # To this backbone one of the flips is a toss-up, so its flag is not certain.
-    assert set(run.samples.nsmallest(len(FLIPPED), "p_clean")["path"]) == set(FLIPPED)
-    assert flags(run.samples).items() <= FLIPPED.items()
+    run = labelsift.fit(data, tmp_path / "run", **options)
+    assert flags(run.samples) == FLIPPED
     (folder / "model.safetensors").write_bytes(b"other weights")
     if mode == "finetune":  # the run holds its own
-        assert list(run.predict(shared_colours / "red/0.png")["prediction"]) == ["red"]
+        assert list(run.predict(data / "red/0.png")["prediction"]) == ["red"]
         return
     Image.new("RGB", (9, 9)).save(tmp_path / "uncached.png")
     with pytest.raises(LabelsiftError, match="have changed since this run"):
