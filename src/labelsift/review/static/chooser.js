@@ -1,14 +1,15 @@
 // Picking one class out of thousands by typing a part of its name.
 
 import { $, element, number, photo } from "./dom.js";
+import { examplesOf, typical } from "./typical.js";
 
 const LISTED = 30;
 const EXAMPLES = 3;
 const [dialog, input, list] = [$("#chooser"), $("#chooser input"), $("#chooser [role=listbox]")];
 
 // Resolves to a class name, or to undefined if the dialog is dismissed.
-export function chooseClass(typical) {
-  let matches, position, chosen;
+export function chooseClass() {
+  let matches, position, resolve;
 
   function search() {
     const typed = input.value.toLowerCase();
@@ -23,7 +24,7 @@ export function chooseClass(typical) {
   }
 
   function option(name) {
-    const examples = typical.get(name).slice(0, EXAMPLES).map((row) => photo(row));
+    const examples = examplesOf(name).slice(0, EXAMPLES).map((row) => photo(row));
     const node = element("div", element("bdi", name), ...examples);
     return Object.assign(node, { role: "option", onclick: () => pick(name) });
   }
@@ -35,8 +36,8 @@ export function chooseClass(typical) {
   }
 
   function pick(name) {
-    chosen = name;
     dialog.close();
+    resolve(name); // not at the close event, which may come after the next key
   }
 
   input.oninput = search;
@@ -52,5 +53,6 @@ export function chooseClass(typical) {
   input.value = "";
   dialog.showModal();
   search();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(chosen)));
+  dialog.onclose = () => !dialog.open && resolve();
+  return new Promise((resolver) => (resolve = resolver));
 }

@@ -1,6 +1,8 @@
 // Building blocks. Text always goes in as text nodes, so names are never read as markup.
 
-import { decisions, imageUrl } from "./server.js";
+import { saved, unsaved } from "./decisions.js";
+import { imageUrl } from "./server.js";
+import { watch } from "./sight.js";
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -15,8 +17,17 @@ export function element(tagAndClasses, ...children) {
 export function photo(row, size = "") {
   const image = new Image();
   const frame = element("div.photo", image);
-  image.onerror = () => frame.replaceChildren("missing or changed");
+  image.onload = () => watch(frame, row);
+  image.onerror = () => (frame.replaceChildren("missing or changed"), watch(frame, row));
   Object.assign(image, { loading: "lazy", alt: "", draggable: false, src: imageUrl(row) + size });
+  return frame;
+}
+
+// A click on it opens or closes the enlarged view. The thumbnail stands in while it loads.
+export function largePhoto(row) {
+  const frame = photo(row, "?large");
+  frame.style.backgroundImage = `url("${imageUrl(row)}")`;
+  frame.dataset.command = "enlarge";
   return frame;
 }
 
@@ -30,7 +41,8 @@ export function tile(row, markTitle, ...caption) {
 
 // The kind of a row's decision, and its text.
 export function decisionOn(row, label) {
-  const name = decisions.get(row);
+  if (unsaved.has(row)) return ["unsaved", "Saving…"];
+  const name = saved.get(row);
   if (name === undefined) return ["", ""];
   if (name === null) return ["out_of_set", "Out of set"];
   return name === label ? ["clean", "Kept"] : ["mislabeled", `Now ${name}`];
@@ -38,7 +50,7 @@ export function decisionOn(row, label) {
 
 export function showDecision(node, row, label) {
   const [kind, text] = decisionOn(row, label);
-  node.classList.toggle("decided", Boolean(kind));
+  node.classList.toggle("decided", Boolean(kind) && kind !== "unsaved");
   Object.assign(node.querySelector(".decision"), { className: `decision ${kind}`, textContent: text });
 }
 

@@ -1,7 +1,8 @@
 // Groups of similar images with one given label, each decided in one step.
 
+import { isDecided } from "./decisions.js";
 import { counted, element, number, showDecision, tile } from "./dom.js";
-import { decisions, get } from "./server.js";
+import { get } from "./server.js";
 
 const FIRST_MEMBERS = 40;
 const MORE_MEMBERS = 200;
@@ -33,7 +34,7 @@ export class Groups {
   }
 
   summary(total) {
-    return `${counted(total, "group")} of similar images, furthest from their class first`;
+    return `${counted(total, "group")} of similar images, least typical of their class first`;
   }
 
   append(groups) {
@@ -52,7 +53,7 @@ export class Groups {
   targets() {
     return this.chosen.flatMap(({ rows, tiles, leftOut, label, suggestion }) => {
       const shown = rows.slice(0, tiles.length).filter((row) => !leftOut.has(row));
-      const open = shown.filter((row) => !decisions.has(row));
+      const open = shown.filter((row) => !isDecided(row));
       return (open.length ? open : shown).map((row) => ({ row, label, suggestion }));
     });
   }

@@ -1,33 +1,32 @@
 // The panel: what a decision is about, beside typical images, and what each button would do.
-import { $, counted, decisionOn, element, number, percent, photo } from "./dom.js";
+import { $, counted, decisionOn, element, largePhoto, number, percent, photo } from "./dom.js";
+import { examplesOf, typical } from "./typical.js";
 
 const VERDICTS = { mislabeled: "mislabeled", out_of_set: "out of set", clean: "clean" };
 const NOTES = {
   unjudged: "Unjudged: nothing could check this label.",
-  unusual_group: "In an unusual group: junk, or a real minority?",
+  unusual_group: "One of a group of similar images that are unlike the rest of their class: junk, or a rare but real kind.",
   overlapping_classes: "Its class overlaps with another.",
-  unknown_class: "Training has no such class.",
+  unknown_class: "The training set has no such class.",
 };
 const TYPICAL_SHOWN = 5;
 
-export function inspect(view, typical, pictures) {
+export function inspect(view) {
   const [targets, [entry, ...others]] = [view.targets(), view.chosen];
-  labelButtons(targets, typical);
+  labelButtons(targets);
   if (!entry) return $("#inspector").replaceChildren(element("p.muted", view.finished && "That was the last one."));
   if (others.length) {
     const photos = element("div.selection", ...targets.map(({ row }) => photo(row)));
     return $("#inspector").replaceChildren(element("b", `${counted(targets.length, "image")} selected`), photos);
   }
-  const large = photo(view.row, "?large");
-  large.dataset.command = "enlarge";
-  const [other, own] = [entry.suggestion ?? entry.suggested_label, entry.picture ?? entry.pictures[view.member]];
-  const strip = (role, name) => examples(role, name, (typical.get(name) ?? []).filter((row) => pictures[row] !== own));
+  const [alternative, picture] = [entry.suggestion ?? entry.suggested_label, entry.picture ?? entry.pictures[view.member]];
+  const strip = (role, name) => examples(role, name, examplesOf(name, picture));
   $("#inspector").replaceChildren(
-    element("div.subject", large, entry.rows ? groupFacts(entry, targets) : sampleFacts(entry, view)),
+    element("div.subject", largePhoto(view.row), entry.rows ? groupFacts(entry, targets) : sampleFacts(entry, view)),
     element(
       "div.comparison",
       entry.label && strip("Labelled", entry.label),
-      other && other !== entry.label && strip(entry.suggestion === null ? "Nearest class" : "Suggested", other),
+      alternative && alternative !== entry.label && strip(entry.suggestion === null ? "Nearest class" : "Suggested", alternative),
     ),
   );
 }
@@ -45,10 +44,10 @@ function sampleFacts(sample, view) {
   const [kind, decision] = decisionOn(sample.row, sample.label);
   return element(
     "div.facts",
-    kind && element(`b.now.tinted.${kind}`, `Decided: ${decision}`),
+    kind && element(`b.now.tinted.${kind}`, kind === "unsaved" ? decision : `Decided: ${decision}`),
     kind && button("withdraw", "X", "Clear this decision"),
-    ...(sample.copy_count ? copyFacts(sample, view.withCopies === sample) : []),
     element("p.path.muted", sample.path),
+    ...(sample.copy_count ? copyFacts(sample, view.withCopies === sample) : []),
     estimated && bar,
     estimated && key,
     ...notes.map((note) => element("p.muted", NOTES[note] ?? `${note[0].toUpperCase()}${note.slice(1)}.`)),
@@ -57,7 +56,7 @@ function sampleFacts(sample, view) {
 
 function copyFacts({ copies, copy_count }, included) {
   const lines = copies.map(({ row, path, label, split }) => {
-    const facts = [split === "test" && "test set", decisionOn(row, label)[1], path].filter(Boolean).join(" · ");
+    const facts = [split !== "train" && `${split} set`, decisionOn(row, label)[1], path].filter(Boolean).join(" · ");
     return element("p", photo(row), element("span", element("b", element("bdi", label || "no label")), element("span.muted", ` ${facts}`)));
   });
   const which = copies.length < copy_count ? `these ${copies.length} of its ${number(copy_count)} copies` : copy_count > 1 ? `its ${copy_count} copies` : "its copy";
@@ -90,11 +89,11 @@ function examples(role, name, rows) {
   );
 }
 
-// Only a class of the run can be kept, so Keep passes over an image without one.
-export const keepable = (targets, typical) => targets.filter(({ label }) => typical.has(label));
+// Only a class of the run can be kept, so Keep skips an image whose label is not one.
+export const keepable = (targets) => targets.filter(({ label }) => typical.has(label));
 
-function labelButtons(targets, typical) {
-  const [kept, [first]] = [keepable(targets, typical), targets];
+function labelButtons(targets) {
+  const [kept, [first]] = [keepable(targets), targets];
   const named = (files, key) => {
     const names = new Set(files.map((file) => file[key] ?? "out of set"));
     return [names.size === 1 && [...names][0], files.length > 1 && `(${counted(files.length, "image")})`].filter(Boolean).join(" ");

@@ -10,8 +10,7 @@ const WITH_CONTROL = { a: "selectAll", z: "undo", y: "redo" };
 
 export function commandFor(event) {
   const key = event.key.toLowerCase();
-  if (event.altKey || event.target.closest("dialog:not(#zoom), select, input[type=text]")) return;
-  if (event.target.closest("#zoom") && ["enter", "escape"].includes(key)) return; // they close it
+  if (event.altKey || event.target.closest("dialog, select, input[type=text]")) return;
   if (event.repeat && !key.startsWith("arrow")) return; // a held key must not decide unseen images
   if (event.target.closest("button, a") && [" ", "enter"].includes(key)) return;
   if (event.target.closest("input") && key.startsWith("arrow")) return;

@@ -1,30 +1,25 @@
-// One task at a time, in the order of the keys.
+// Work that needs the server: one task at a time, in the order of the keys.
 
-import { $ } from "./dom.js";
+import { showProblem } from "./problems.js";
 
-const waiting = [];
-let running = false;
+const tasks = []; // the first is running
 
-export const isBusy = () => running;
+export const isBusy = () => tasks.length > 0;
 
-export function showProblem(error) {
-  $("#problem span").textContent = error.message;
-  $("#problem").hidden = false;
-}
+// Whether a task is about to put another image under the cursor.
+export const cursorWillMove = () => tasks.some((task) => task.movesCursor);
 
-export function dropWaiting() {
-  waiting.length = 0;
-}
+export const enqueueMove = (task) => enqueue(task, true);
 
-export async function enqueue(task) {
-  waiting.push(task);
-  if (running) return;
-  document.body.ariaBusy = running = true;
+export async function enqueue(run, movesCursor = false) {
+  if (tasks.push({ run, movesCursor }) > 1) return;
+  dispatchEvent(new Event("activity"));
   try {
-    while (waiting.length) await waiting.shift()();
+    for (; tasks.length; tasks.shift()) await tasks[0].run();
   } catch (error) {
-    dropWaiting(); // they were meant for the images after this one
+    tasks.length = 0; // they built on this one: an undo, for one, would take back an earlier step
     showProblem(error);
+    dispatchEvent(new Event("taskfailed"));
   }
-  document.body.ariaBusy = running = false;
+  dispatchEvent(new Event("activity"));
 }

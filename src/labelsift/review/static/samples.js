@@ -1,7 +1,8 @@
-// The grid of single images. main.js treats this view and the one of groups alike.
+// The grid of single images. The page treats this view and the one of groups alike.
 
+import { isDecided } from "./decisions.js";
 import { counted, element, percent, showDecision, tile, wasInSight } from "./dom.js";
-import { decisions, post } from "./server.js";
+import { post } from "./server.js";
 
 export class Samples {
   entries = [];
@@ -28,7 +29,7 @@ export class Samples {
   }
 
   summary(total, { like, words, order }) {
-    const first = like !== undefined ? "most alike" : words ? "best fit" : order === "recent" ? "last decided" : "most doubtful";
+    const first = like !== undefined ? "most similar" : words ? "best match" : order === "recent" ? "last decided" : "most doubtful";
     return `${counted(total, "image")}, ${first} first`;
   }
 
@@ -37,13 +38,13 @@ export class Samples {
   }
 
   // The entries that a new order must leave in place: all up to the last one seen or chosen.
-  settled() {
-    const last = this.entries.findLastIndex((sample, at) => at <= this.position + 1 || this.selected.has(sample) || decisions.has(sample.row) || wasInSight(sample.node));
+  fixedEntries() {
+    const last = this.entries.findLastIndex((sample, at) => at <= this.position + 1 || this.selected.has(sample) || isDecided(sample.row) || wasInSight(sample.node));
     return this.entries.slice(0, last + 1);
   }
 
   dropUnseen() {
-    for (const sample of this.entries.splice(this.settled().length)) sample.node.remove();
+    for (const sample of this.entries.splice(this.fixedEntries().length)) sample.node.remove();
   }
 
   append(samples) {
@@ -98,7 +99,7 @@ export class Samples {
 
   selectAll() {
     const seen = this.entries.filter((sample) => wasInSight(sample.node));
-    const open = seen.filter((sample) => !decisions.has(sample.row));
+    const open = seen.filter((sample) => !isDecided(sample.row));
     (open.length ? open : seen).forEach((sample) => this.select(sample, true));
   }
 
@@ -114,7 +115,7 @@ export class Samples {
 
   advance() {
     this.clear();
-    const next = this.entries.findIndex((sample, at) => at >= this.position && !decisions.has(sample.row));
+    const next = this.entries.findIndex((sample, at) => at >= this.position && !isDecided(sample.row));
     const wanted = next < 0 ? this.position + 1 : next;
     this.goTo(wanted);
     this.finished = wanted >= this.entries.length;
@@ -135,14 +136,14 @@ export class Samples {
 
 function caption(sample) {
   const { verdict, label, suggestion } = sample;
-  const kept = !sample.judged ? "unjudged" : sample.notes.includes("unusual_group") ? "unusual" : "clean";
-  const text = verdict === "clean" ? [kept] : suggestion === null ? ["out of set"] : ["→ ", element("bdi", suggestion)];
+  const unflagged = !sample.judged ? "unjudged" : sample.notes.includes("unusual_group") ? "unusual" : "clean";
+  const text = verdict === "clean" ? [unflagged] : suggestion === null ? ["out of set"] : ["→ ", element("bdi", suggestion)];
   const estimated = verdict !== "unlabeled" && sample.judged;
   const probability = !estimated ? "" : sample.trusted ? "trusted" : percent(sample[`p_${verdict}`]);
   return element(
     "figcaption",
     element("p", element("bdi", label || "no label")),
-    element("p", element(verdict === "clean" && kept !== "clean" ? "b.muted" : `b.tinted.${verdict}`, ...text), element("span.muted", probability)),
+    element("p", element(verdict === "clean" && unflagged !== "clean" ? "b.muted" : `b.tinted.${verdict}`, ...text), element("span.muted", probability)),
     sample.copy_count && element("p.muted", `${sample.copy_count + 1} files`),
   );
 }

@@ -1,0 +1,34 @@
+// The image under the cursor where the panel is not in view: enlarged, and in the class chooser.
+
+import { $, counted, decisionOn, element, largePhoto, photo } from "./dom.js";
+
+export const isEnlarged = () => !$("#zoom").hidden;
+
+export function setEnlarged(enlarged) {
+  $("#zoom").hidden = !enlarged;
+}
+
+export function showSubject(view) {
+  const [entry, ...others] = view.chosen;
+  if (!entry || others.length) setEnlarged(false);
+  if (isEnlarged()) $("#zoom").replaceChildren(largePhoto(view.row), element("figcaption", ...description(view)));
+  if (!$("#chooser").open) return;
+  $("#choosing").replaceChildren(...(entry ? [photo(view.row), element("div", ...description(view))] : ["No image is under the cursor."]));
+}
+
+function description(view) {
+  const [[{ label, suggestion, path }, ...others], files] = [view.chosen, view.targets().length];
+  if (others.length) return [element("b", `${counted(files, "image")} selected`)];
+  const fact = (role, name) => element("span", element("span.muted", `${role} `), element("b", element("bdi", name)));
+  const [kind, decision] = decisionOn(view.row, label);
+  return [
+    element(
+      "p.line",
+      label ? fact("Labelled", label) : element("span.muted", "No label"),
+      suggestion !== label && fact("Suggested", suggestion ?? "out of set"),
+      kind && element(`b.tinted.${kind}`, decision),
+      files > 1 && element("b", `One decision for ${counted(files, "image")}`),
+    ),
+    path && element("p.file.muted", path),
+  ];
+}
