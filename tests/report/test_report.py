@@ -11,7 +11,7 @@ from made_up_runs import results_of, samples_of, write_images
 from PIL import Image
 
 from labelsift.data.store import ImageStore
-from labelsift.report import render
+from labelsift.report import charts, render
 from labelsift.report.answer import Gain
 from labelsift.runs.record import Comparison
 
@@ -77,7 +77,7 @@ def test_a_tiny_run_without_flags(page_of):
     samples = samples_of(6, ["a", "b"], mislabeled=0, out_of_set=0).assign(map_x=0.0, map_y=0.0)
     text = text_of(page_of(samples, figures={"expected_right_flags": None}))
     assert "None of 4 labels is flagged" in text
-    assert not re.search(r"Likeliest|confused|\bnan\b", text)
+    assert not re.search(r"Flagged as|confused|\bnan\b", text)
 
 
 def test_each_thumbnail_is_its_image_and_a_missing_one_leaves_a_gap(page_of, tmp_path):
@@ -108,14 +108,67 @@ def test_curves_pass_over_gaps_and_noise_units_keep_their_direction(page_of):
 
 def test_copies_with_a_problem_come_first(page_of):
     rows = [(n, "train", f"{n}-{copy}.png", "cat", "") for n in range(20) for copy in "ab"]
-    rows += [
-        (20, split, f"{split}.png", "dog", "in training and test sets")
-        for split in ("train", "test")
-    ]
+    rows += [(20, "train", "train.png", "dog", ""), (20, "test", "test.png", "cat", "")]
+    rows += [(21, "train", f"same{n}.png", "dog", "") for n in range(5)]
+    rows += [(21, "validation", "held.png", "dog", "")]
+    rows += [(22, "train", f"{label}.png", label, "") for label in ("cat", "dog")]
+    rows += [(23, "train", f"{label}x.png", label, "") for label in ("cat", "")]
     duplicates = pd.DataFrame(rows, columns=["picture", "split", "path", "label", "problem"])
     text = text_of(page_of(duplicates=duplicates))
-    assert "21 pictures with copies In training and test sets: 1." in text
-    assert text.index("test.png (test set)") < text.index("0-a.png")
+    assert (
+        "24 pictures with copies In training and test sets: 1. "
+        "In training and validation sets: 1. Labels differ: 2."
+    ) in text
+    assert "2 pictures under more than one label" in text
+    assert "In training and test sets, labels differ dog train.png cat test.png (test set)" in text
+    assert text.index("held.png (validation set)") < text.index("0-a.png")
+
+
+@pytest.mark.parametrize("junk_checked", [False, True])
+def test_unusual_images_are_shown_and_counted_by_class(page_of, junk_checked):
+    samples = samples_of(300)
+    samples.loc[[*range(30, 120, 3), 31, 34], "notes"] = "blurry;unusual_group"
+    page = page_of(samples, figures={"unusual": 32, "junk_checked": junk_checked})
+    section = re.search(r'(?s)<section id="unusual-1">.*?</section>', page)[0]
+    assert "cat 30.0% 30 of 100 dog 2.0% 2 of 99" in text_of(section)
+    assert "Below are 24 of 32" in section
+    shown = re.findall(r'<figure title="(\d+).png"', section)
+    assert list(map(int, shown)) == [*range(30, 96, 3), 31, 34]
+    evidence = page.split("Flags by class")[1]
+    assert ("Junk tied to a label was not ruled out" in evidence) != junk_checked
+
+
+def test_it_says_when_it_shows_a_part(page_of):
+    names = [f"c{n:02}" for n in range(100)]
+    errors = {"attribute": "label", "label": names, "prediction": names[::-1], "images": 1}
+    scores = {name: {"images": 1, "precision": 0.0, "recall": 0.0} for name in names}
+    samples = samples_of(500, names, mislabeled=60, out_of_set=3)
+    text = text_of(page_of(samples, confusion=pd.DataFrame(errors), figures={"per_class": scores}))
+    assert "12 of 100 classes: those of the commonest errors" in text
+    assert "12 of 100 classes: those of the commonest pairs" in text
+    assert "The commonest 10 of 60 pairs" in text
+    assert text.count("not the likeliest overall") == 1  # all three outsiders are shown
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "labels"),
+    [
+        ("loss", [1.0149, 1.0101], ("1.01", "1.015", "1.01")),
+        ("loss", [1200.2, 1200.4], ("1,200.2", "1,200.4", "1,200.4")),
+        ("accuracy", [0.9001, 0.9004], ("90.01%", "90.04%", "90.04%")),
+        ("loss", [0.3, 0.1 + 0.2], ("0.3", "0.3", "0.3")),
+    ],
+)
+def test_the_ends_of_an_axis_differ_unless_the_curve_is_flat(name, values, labels):
+    (curve,) = charts.curves(pd.DataFrame({"epoch": [1, 2], name: values}))
+    assert (curve.low, curve.high, curve.last) == labels
+    heights = {point.split(",")[1] for point in curve.points.split()}
+    assert len(heights) == len(set(labels))
+
+
+def test_no_export_is_advised_where_nothing_was_judged(page_of):
+    assert "labelsift export" in page_of()
+    assert "labelsift export" not in page_of(figures={"unjudged": 118})
 
 
 def test_the_worst_case_stays_under_the_stated_size_and_users_text_stays_text(page_of, tmp_path):
@@ -168,7 +221,7 @@ def test_many_classes_show_the_worst_whole_and_apart(page_of):
     heat = re.search(r'(?s)<div class="heat">.*?</table>', page)[0]
     assert names[39] in heat and names[20] in heat
     assert f'<span class="c0"><bdi>{names[39]}</bdi>' in page
-    assert all(name in page.split("Likeliest")[0] for name in names)
+    assert all(name in page.split("Flagged as")[0] for name in names)
 
 
 def test_bars_have_a_scale(page_of):
@@ -184,7 +237,7 @@ def test_every_count_agrees_with_samples_csv(shared_run):
     assert f"{flagged.sum()} of {len(samples)} labels look wrong" in text
     assert f"{counts['mislabeled']} mislabeled" in text
     assert f"{counts.get('out_of_set', 0)} out of set" in text
-    for label, own in flagged.groupby(samples["label"]):
-        assert f"{label} {own.mean():.1%} {own.sum()} of {len(own)}" in text
+    for label, flags in flagged.groupby(samples["label"]):
+        assert f"{label} {flags.mean():.1%} {flags.sum()} of {len(flags)}" in text
     assert "Flagged " not in text.split("Training")[1]
     assert str(shared_run.path) in text.split("labels look wrong")[0]

@@ -17,6 +17,7 @@ MAX_CURVES = 8
 HEAT_CLASSES = 12
 PAIRS_TRIED = 200
 MAX_UNITS = 6
+MOST_DIGITS = 6  # a curve that changes only beyond these is drawn flat
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ class Curve:
     name: str
     points: str
     epochs: tuple[int, int]
-    low: float
-    high: float
-    last: float
+    low: str
+    high: str
+    last: str
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,31 @@ def feature_map(samples: pd.DataFrame) -> FeatureMap | None:
 def curves(history: pd.DataFrame) -> list[Curve]:
     drawn = []
     for name in history.select_dtypes("number").columns.drop("epoch", errors="ignore"):
-        known = history[np.isfinite(history[name])]
-        if known.empty:
+        rows = history[np.isfinite(history[name])]
+        if rows.empty:
             continue
-        known = known.iloc[np.linspace(0, len(known) - 1, min(len(known), CURVE_POINTS), dtype=int)]
-        epochs, values = known["epoch"].to_numpy(), known[name].to_numpy(float)
+        rows = rows.iloc[np.linspace(0, len(rows) - 1, min(len(rows), CURVE_POINTS), dtype=int)]
+        epochs = rows["epoch"].to_numpy()
+        values = np.array([float(f"{value:.{MOST_DIGITS}g}") for value in rows[name]])
         x, y = _stretched(epochs, CURVE_SIZE[0]), _stretched(-values, CURVE_SIZE[1])
         points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True))
         span = int(epochs[0]), int(epochs[-1])
-        drawn.append(Curve(name, points, span, values.min(), values.max(), values[-1]))
-    return drawn[:MAX_CURVES]
+        drawn.append(Curve(name, points, span, *_axis_labels(values, "accuracy" in name)))
+    return drawn
+
+
+def _axis_labels(values: np.ndarray, in_percent: bool) -> tuple[str, str, str]:
+    """Write the lowest, highest and last value, with enough digits to tell the first two apart."""
+
+    def written(value: float, digits: int) -> str:
+        if in_percent:
+            return f"{value:.{digits - 2}%}"
+        return f"{value:,.{digits - 3}f}" if abs(value) >= 100 else f"{value:.{digits}g}"
+
+    low, high = values.min(), values.max()
+    enough = (n for n in range(3, MOST_DIGITS + 1) if written(low, n) != written(high, n))
+    digits = next(enough, 3)
+    return written(low, digits), written(high, digits), written(values[-1], digits)
 
 
 def confusion(pairs: pd.DataFrame) -> HeatMap | None:
@@ -109,9 +125,9 @@ def prediction_errors(cells: pd.DataFrame) -> HeatMap | None:
 
 
 def noise_units(units: np.ndarray, classes: list[str]) -> list[HeatMap]:
-    """Plot the units in percent, on the classes that they move most."""
-    kept = np.diagonal(units, axis1=1, axis2=2).sum(0)
-    chosen = np.sort(np.argsort(kept, kind="stable")[:HEAT_CLASSES])
+    """Plot the first transition matrices in percent, on the classes that they flip most."""
+    unflipped = np.diagonal(units, axis1=1, axis2=2).sum(0)
+    chosen = np.sort(np.argsort(unflipped, kind="stable")[:HEAT_CLASSES])
     names = [classes[number] for number in chosen]
     return [
         HeatMap(names, (100 * unit[np.ix_(chosen, chosen)]).round().tolist(), 100)

@@ -1,11 +1,15 @@
-"""Pictures that occur more than once."""
+"""Pictures that occur more than once, and which of them are a problem."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
+from labelsift.runs.results import LABELS_DIFFER
+
 MAX_PICTURES = 12
 MAX_FILES = 4
+HELD_OUT_SPLITS = ("test", "validation")
+ATTRIBUTE_SEPARATOR = " | "  # between the labels of one file, in the table of duplicates
 
 
 @dataclass(frozen=True)
@@ -13,27 +17,49 @@ class Picture:
     problem: str
     files: pd.DataFrame  # the first few
     copies: int
-    shown: str | None  # a path in the run's store, which holds no test image
+    shown: str | None  # a path in the run's store, which holds only training images
 
 
 @dataclass(frozen=True)
 class Copies:
     pictures: int
-    by_problem: pd.Series  # pictures
+    by_problem: dict[str, int]  # counts of pictures; one picture may have several problems
     worst: list[Picture]
 
     @classmethod
-    def of(cls, duplicates: pd.DataFrame) -> "Copies":
-        troubled = duplicates[duplicates["problem"] != ""]
-        ranked = pd.concat([troubled["picture"], duplicates["picture"]]).drop_duplicates()
+    def of(cls, duplicates: pd.DataFrame, attributes: int) -> "Copies":
+        problems = _problems(duplicates, attributes)
+        worst = problems.loc[problems.sum(axis="columns").nlargest(MAX_PICTURES).index]
         return cls(
-            len(ranked),
-            troubled.drop_duplicates(["picture", "problem"])["problem"].value_counts(),
-            [_picture(duplicates[duplicates["picture"] == n]) for n in ranked.head(MAX_PICTURES)],
+            len(problems),
+            {str(problem): number for problem, number in problems.sum().items() if number},
+            [
+                _picture(duplicates[duplicates["picture"] == number], list(row.index[row]))
+                for number, row in worst.iterrows()
+            ],
         )
 
 
-def _picture(files: pd.DataFrame) -> Picture:
-    problem = ", ".join(filter(None, files["problem"].unique()))
+def _problems(duplicates: pd.DataFrame, attributes: int) -> pd.DataFrame:
+    """Return a row for each picture, with a column of booleans for each problem."""
+    pictures, labels = duplicates["picture"], duplicates[["label"]]
+    if attributes > 1 and len(duplicates):
+        labels = duplicates["label"].str.split(ATTRIBUTE_SEPARATOR, regex=False, expand=True)
+    distinct_labels = labels.where(labels != "").groupby(pictures).nunique()
+
+    def occurs_in(split: str) -> pd.Series:
+        return (duplicates["split"] == split).groupby(pictures).any()
+
+    problems = {
+        f"in training and {split} sets": occurs_in("train") & occurs_in(split)
+        for split in HELD_OUT_SPLITS
+    }
+    return pd.DataFrame(problems | {LABELS_DIFFER: (distinct_labels > 1).any(axis="columns")})
+
+
+def _picture(files: pd.DataFrame, problems: list[str]) -> Picture:
+    # One file of each label and split comes first, so that the few shown explain the problem.
+    repeats = files.duplicated("label").astype(int) + files.duplicated("split")
+    listed = files.loc[repeats.nsmallest(MAX_FILES).index].sort_index()
     shown = next(iter(files["path"][files["split"] == "train"]), None)
-    return Picture(problem, files.head(MAX_FILES), len(files), shown)
+    return Picture(", ".join(problems), listed, len(files), shown)

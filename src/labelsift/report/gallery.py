@@ -44,11 +44,11 @@ def chosen_rows(
         "verdict": (verdict, [*VERDICTS, UNLABELED, "flagged"]),
         "attribute": (attribute, list(classes)),
     }
-    for column, (wanted, known) in choices.items():
+    for column, (wanted, valid) in choices.items():
         if wanted is None:
             continue
-        if str(wanted) not in known:
-            raise LabelsiftError(f"There is no {column} {wanted!r}. Use one of {some(known, 20)}.")
+        if str(wanted) not in valid:
+            raise LabelsiftError(f"There is no {column} {wanted!r}. Use one of {some(valid, 20)}.")
         flagged = (column, str(wanted)) == ("verdict", "flagged")
         samples = samples[samples[column].isin(VERDICTS[1:] if flagged else [str(wanted)])]
     return samples
@@ -64,6 +64,6 @@ def _rows(samples: pd.DataFrame, rows: Any) -> pd.DataFrame:
         return samples.set_index("path", drop=False).loc[wanted]
     except (LookupError, TypeError, ValueError) as error:
         raise LabelsiftError(
-            f"`rows` are no rows of `samples` ({error}). Give a part of that DataFrame, row "
+            f"`rows` does not select from `samples` ({error}). Give a part of that DataFrame, row "
             "numbers, paths or a mask."
         ) from error

@@ -30,12 +30,14 @@ def render(results: Results, store: ImageStore, run: Path) -> bytes:
     if len(answers) > MAX_ATTRIBUTES_IN_DETAIL:
         answers.sort(key=lambda answer: -answer.flags)
     detailed = answers[:MAX_ATTRIBUTES_IN_DETAIL]
-    per_grid = min(IMAGES_PER_GRID, IMAGES_IN_ALL_GRIDS // (2 * len(detailed)))
+    grids = sum(3 if answer.figures.unusual else 2 for answer in detailed)
+    per_grid = min(IMAGES_PER_GRID, IMAGES_IN_ALL_GRIDS // grids)
     details = [
         Details.of(results, answer.attribute, per_grid, len(detailed)) for answer in detailed
     ]
-    copies = Copies.of(results.duplicates)
-    paths = [path for part in details for rows in part.likeliest.values() for path in rows["path"]]
+    copies = Copies.of(results.duplicates, len(record.classes))
+    shown = [rows for part in details for rows in (*part.likeliest.values(), part.unusual)]
+    paths = [path for rows in shown for path in rows["path"]]
     paths += [picture.shown for picture in copies.worst if picture.shown]
     template = environment().get_template("report.html")
     page = template.render(
@@ -57,14 +59,14 @@ def render(results: Results, store: ImageStore, run: Path) -> bytes:
 
 @cache
 def environment() -> Environment:
-    made = Environment(
+    templates = Environment(
         loader=PackageLoader("labelsift.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters.update(
+    templates.filters.update(
         clip=_clip,
         name=_name,
         counted=count,
@@ -72,7 +74,7 @@ def environment() -> Environment:
         percent=lambda share, digits=1: f"{share:.{digits}%}",
         points=lambda share: f"{100 * abs(share):.1f}",
     )
-    return made
+    return templates
 
 
 def _clip(value: object, limit: int = 60) -> str:
@@ -82,7 +84,7 @@ def _clip(value: object, limit: int = 60) -> str:
 
 
 def _name(value: object, limit: int = 80) -> Markup:
-    """Isolate a name, so that right-to-left text cannot turn the arrow beside it round."""
+    """Isolate a name, so that right-to-left text cannot reverse the arrow beside it."""
     return Markup("<bdi>{}</bdi>").format(_clip(value, limit))
 
 
