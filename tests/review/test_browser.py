@@ -1,10 +1,14 @@
 """The page in headless Chromium, on a run with chosen verdicts."""
 
+import re
+
 import numpy as np
 import pytest
-from made_up_runs import samples_of, write_images, write_run
+from made_up_runs import results_of, samples_of, write_images, write_run
 from playwright.sync_api import expect
 
+from labelsift.data.store import ImageStore
+from labelsift.report import render
 from labelsift.runs.decisions import Decisions
 
 pytestmark = pytest.mark.slow
@@ -24,12 +28,17 @@ def rows_on(page):
     return page.locator(".tile").evaluate_all("tiles => tiles.map(t => +t.dataset.row)")
 
 
-def decided(run, samples):
-    stored = Decisions(run / "decisions.sqlite").current().get("label", {})
-    return {row: stored[digest] for row, digest in samples["digest"].items() if digest in stored}
+def log_of(run):
+    log = Decisions(run / "decisions.sqlite").log()
+    return [(decision.path, decision.true_class) for decision in log]
 
 
-def test_images_by_keyboard_and_mouse(page, run, samples, start_server):
+def decided(run):
+    """Row r of a made-up run is r.png."""
+    return {int(path.removesuffix(".png")): name for path, name in log_of(run)}
+
+
+def test_images_by_keyboard_and_mouse(page, run, start_server):
     page.goto(start_server(run).url)
     expect(page.locator(".comparison h3 b")).to_have_text(["cat", "dog"])
     settle(page)
@@ -41,33 +50,38 @@ def test_images_by_keyboard_and_mouse(page, run, samples, start_server):
     expect(page.locator(".decided .decision")).to_have_text(
         ["Now dog", "Kept", "Out of set", "Now fox"]
     )
-    assert decided(run, samples) == singles
+    assert decided(run) == singles
 
     page.click("[data-row='10']")
     page.click("[data-row='12']", modifiers=["Shift"])
     page.click("[data-row='14'] .mark")
     page.get_by_role("button", name="Accept (4 images)").click()
     settle(page)
-    assert decided(run, samples) == singles | {10: "fox", 11: "cat", 12: None, 14: None}
+    assert decided(run) == singles | {10: "fox", 11: "cat", 12: None, 14: None}
     press(page, "u")
-    assert decided(run, samples) == singles
+    assert decided(run) == singles
     expect(page.locator(".current")).to_have_attribute("data-row", "10")
 
+    press(page, *["ArrowDown"] * 24)
+    expect(page.locator(".tile")).to_have_count(120)
+
+
+def test_filters_survive_a_reload_and_select_all_decides_what_they_list(page, run, start_server):
+    opened(page, start_server(run))
     page.select_option("[name=label]", "cat")
-    page.select_option("[name=verdict]", "flagged")
+    page.select_option("[name=verdict]", "out_of_set")
     settle(page)
     page.reload()
-    expect(page.locator(".tile").first).to_be_visible()
     settle(page)
-    shown = rows_on(page)  # the answers so far may have flagged more
-    assert {3, 6, 9, 12, 15} <= set(shown) < set(range(3, 120, 3))
+    assert rows_on(page) == [12, 15]
+    page.select_option("[name=verdict]", "flagged")
+    settle(page)
+    assert rows_on(page) == [0, 3, 6, 9, 12, 15]
     press(page, "Control+a", "k")
-    assert decided(run, samples) == singles | dict.fromkeys(shown, "cat")
-
+    assert decided(run) == dict.fromkeys([0, 3, 6, 9, 12, 15], "cat")
     page.select_option("[name=label]", "")
     page.select_option("[name=verdict]", "")
-    press(page, *["ArrowDown"] * 24)
-    expect(page.locator(".tile")).to_have_count(120 - len(singles) - len(shown))
+    expect(page.locator("#summary")).to_contain_text("114 images")
 
 
 def test_a_group_is_decided_in_one_step_without_those_left_out(
@@ -86,10 +100,10 @@ def test_a_group_is_decided_in_one_step_without_those_left_out(
     press(page, "ArrowLeft", "Space", "o")
     left_out = {int(n.get_attribute("data-row")) for n in page.locator(".left-out").all()}
     assert len(left_out) == 2
-    assert decided(run, samples) == dict.fromkeys({1, 4, *range(0, 120, 3)} - left_out)
+    assert decided(run) == dict.fromkeys({1, 4, *range(0, 120, 3)} - left_out)
     expect(page.locator(".group.current h2")).to_contain_text("dog")
     press(page, "u")
-    assert decided(run, samples) == {}
+    assert decided(run) == {}
 
 
 def test_nothing_is_shown_as_saved_that_is_not(page, run, samples, start_server, tmp_path):
@@ -100,11 +114,13 @@ def test_nothing_is_shown_as_saved_that_is_not(page, run, samples, start_server,
     press(page, "o")
     expect(page.get_by_role("alert")).to_contain_text("earlier results")
     assert (server.interrupt(), server.process.returncode) == ("", 0)
+    page.wait_for_timeout(500)  # keys are refused just after the cursor has gone back
     press(page, "o")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.locator(".current")).to_have_attribute("data-row", "0")
     expect(page.locator(".decided")).to_have_count(0)
     expect(page.get_by_role("status")).to_have_text("Not saved")
-    assert decided(run, samples) == {}
+    assert decided(run) == {}
     assert start_server(run).url == server.url
 
 
@@ -112,10 +128,6 @@ def opened(page, server):
     page.goto(server.url)
     settle(page)
     return page
-
-
-def log_of(run):
-    return [(own.path, own.true_class) for own in Decisions(run / "decisions.sqlite").log()]
 
 
 def test_a_copy_is_shown_and_is_decided_only_on_request(page, samples, start_server, tmp_path):
@@ -163,28 +175,86 @@ def test_keys_for_a_filter_or_a_chooser_decide_nothing(page, run, start_server):
     page.get_by_label("File name").fill("11.PNG")
     press(page, "Enter")
     expect(page.locator(".tile")).to_have_count(1)
+    settle(page)
     press(page, "k", "o")  # the second is past the end of the list
     assert log_of(run) == [("11.png", "fox")]
 
 
-def test_repeated_presses_decide_one_image(page, run, start_server):
+def test_keys_during_a_save_count_for_the_image_on_screen(page, run, start_server):
     opened(page, start_server(run))
     page.get_by_role("button", name="Accept").dblclick(delay=200)
     settle(page)
+    assert decided(run) == {0: "dog"}
+    press(page, *["ArrowRight"] * 3, *["ArrowLeft"] * 3)  # these pictures have now loaded
     held = []
     page.route("**/api/answers*", lambda route: held.append(route))
-    for _ in range(3):
-        page.keyboard.press("o")
+    page.keyboard.type("acfox\nok")  # the "o" of the name is no command
+    expect(page.locator(".unsaved.decision")).to_have_count(4)
+    expect(page.locator(".decided")).to_have_count(1)
     expect(page.locator("#busy")).to_have_css("opacity", "1")
+    assert len(held) == 1
+    page.route("**/api/answers*", lambda route: route.continue_())
     held.pop().continue_()
     settle(page)
-    assert (log_of(run), held) == ([("0.png", "dog"), ("1.png", None)], [])
+    assert decided(run) == {0: "dog", 1: "fox", 2: "fox", 3: None, 4: "dog"}
+
+
+def test_a_key_for_an_image_that_is_not_on_screen_is_refused_aloud(page, run, start_server):
+    held = []
+    page.route(re.compile(r"/images/[^/]+/1(\?|$)"), lambda route: held.append(route))
+    page.goto(start_server(run).url, wait_until="domcontentloaded")
+    settle(page)
+    page.keyboard.type("ok")
+    expect(page.locator("#ignored")).to_contain_text("not yet on screen")
+    press(page, "ArrowRight")
+    assert decided(run) == {0: None}
+    for route in held:
+        route.abort()
+
+
+def test_the_page_recovers_and_undo_follows_the_tab_through_reloads(page, run, start_server):
+    server = start_server(run)
+    press(opened(page, server), "a", "k")
+    page.route("**/api/changes*", lambda route: route.abort())
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Reload").click()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.unroute("**/api/changes*")
+    expect(page.locator("#problem")).to_be_hidden()
+    press(page, "u")
+    assert decided(run) == {0: "dog"}
+    press(opened(page, server), "u")
+    assert decided(run) == {}
+
+
+def test_a_typical_image_that_is_marked_out_of_set_stops_being_shown(page, run, start_server):
+    opened(page, start_server(run))
+    expect(page.get_by_text("Junk tied to a label was not ruled out")).to_be_visible()
+    expect(most_typical_cat := page.locator(".typical img[src$='/117']")).to_have_count(1)
+    page.get_by_label("File name").fill("117.png")
+    press(page, "Enter")
+    expect(page.locator(".tile")).to_have_count(1)
+    settle(page)
+    press(page, "o")
+    page.get_by_label("File name").fill("102.png")
+    press(page, "Enter")
+    expect(page.locator(".comparison h3 b").first).to_have_text("cat")
+    expect(most_typical_cat).to_have_count(0)
 
 
 def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, start_server):
     press(opened(page, start_server(run)), "Space", "ArrowRight")
     expect(page.locator(".path")).to_have_text("0.png")
-    press(page, "Enter", "o", "k", "Escape")
+    press(page, "Enter")
+    expect(page.locator("#zoom figcaption")).to_have_text("Labelled catSuggested dog0.png")
+    page.route("**/api/answers*", lambda route: route.fulfill(status=503, json={"error": "Full"}))
+    press(page, "o")
+    page.get_by_text("Full").click()  # which fails if anything covers it
+    page.unroute("**/api/answers*")
+    page.wait_for_timeout(500)  # keys are refused just after the cursor has gone back
+    press(page, "o", "k", "Escape")
+    expect(page.locator("#zoom")).to_be_hidden()
     assert log_of(run) == [("0.png", None), ("1.png", "dog")]
     page.select_option("[name=order]", "recent")
     expect(page.locator(".decision")).to_have_text(["Kept", "Out of set"])
@@ -206,7 +276,7 @@ def test_a_group_leaves_earlier_decisions_and_asks_before_replacing_them(page, r
     assert (asked, log_of(run)) == (["Replace 10 earlier decisions?"], before)
 
 
-def test_an_answer_brings_its_like_forward_and_moves_nothing_in_sight(
+def test_a_decision_brings_similar_images_forward_and_moves_nothing_in_sight(
     page, samples, start_server, tmp_path
 ):
     features = np.random.default_rng(0).normal(size=(120, 64)).astype(np.float32)
@@ -223,12 +293,55 @@ def test_an_answer_brings_its_like_forward_and_moves_nothing_in_sight(
     assert rows_on(page)[0] == 20
 
 
-@pytest.mark.parametrize("size", [(1366, 680), (1280, 590)])
-def test_names_and_examples_are_whole_in_a_low_window(size, page, start_server, tmp_path):
+def test_nothing_is_cut_off_in_a_low_or_narrow_window(page, start_server, tmp_path):
     names = ["Corn_(maize)___Common_rust_", "Romaine lettuce hearts", "Yellow onion"]
     samples = write_images(tmp_path / "images", samples_of(classes=names))
-    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    for row in (1, 2):
+        (tmp_path / f"images/{row}.png").write_bytes((tmp_path / "images/0.png").read_bytes())
+        samples.loc[row, "digest"] = samples["digest"][0]
     opened(page, start_server(write_run(tmp_path / "run", samples, tmp_path / "images")))
-    expect(page.locator(".typical").nth(1)).to_be_in_viewport(ratio=0.99)
-    texts = page.locator("figcaption p, #actions button, h3")
-    assert not texts.evaluate_all("all => all.filter(n => n.scrollWidth > n.clientWidth).length")
+    for width, height in (1366, 680), (1280, 590):
+        page.set_viewport_size({"width": width, "height": height})
+        for part in (".typical >> nth=1", ".path", ".copies p >> nth=1"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+        texts = page.locator("figcaption p, #actions button, h3, .path, .copies")
+        cut = "n => n.scrollWidth > n.clientWidth || n.scrollHeight > n.clientHeight + 1"
+        assert not texts.evaluate_all(f"all => all.filter({cut}).length")
+    page.set_viewport_size({"width": 820, "height": 700})
+    press(page, *["Shift+ArrowDown"] * 7)
+    assert page.locator(".selected").count() > 40
+    for width in (820, 390):
+        page.set_viewport_size({"width": width, "height": 700})
+        expect(page.locator("footer")).to_be_in_viewport(ratio=0.99)
+        assert page.locator("main").bounding_box()["height"] > 200
+
+
+def test_the_report_enlarges_a_picture_and_fits_a_phone_and_paper(page, tmp_path):
+    samples = samples_of(classes=[f"class {n:02}" for n in range(12)])
+    samples.loc[0, "path"] = "two  spaces.png"
+    results = results_of(write_images(tmp_path / "images", samples))
+    (report := tmp_path / "report.html").write_bytes(
+        render(results, ImageStore(tmp_path / "images"), tmp_path)
+    )
+    page.goto(report.as_uri())
+    first, second = (page.locator(".picture button").nth(n) for n in (0, 1))
+    enlarged = page.locator(":popover-open")
+    first.click()
+    for text in ("class 00", "→ class 01", "two  spaces.png"):
+        assert text in enlarged.inner_text()
+    assert enlarged.locator("img").bounding_box()["width"] > 400
+    page.keyboard.press("Escape")
+    expect(enlarged).to_have_count(0)
+    beneath = second.bounding_box()
+    first.click()
+    page.mouse.click(beneath["x"] + 9, beneath["y"] + 9)
+    expect(enlarged).to_have_count(0)
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    one_line = page.locator(".heat tbody th b").first.bounding_box()["height"]
+    assert page.locator(".heat thead").bounding_box()["height"] < 2 * one_line
+    page.set_viewport_size({"width": 718, "height": 1000})  # A4 within its margins
+    expect(setting := page.get_by_text("auto.folds")).to_be_hidden()
+    page.emulate_media(media="print")
+    expect(setting).to_be_visible()
+    assert page.locator(".heat").evaluate("n => n.scrollWidth <= n.clientWidth")
