@@ -3,10 +3,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from made_up_runs import samples_of, write_images, write_run
+from werkzeug.serving import make_server
+
+from labelsift.review.app import create_app
 
 
 @pytest.fixture
@@ -47,6 +52,20 @@ def start_server():
             stack.enter_context(server.process)
             stack.callback(server.process.kill)
             return server
+
+        yield start
+
+
+@pytest.fixture
+def serve():
+    """Serve a run from this process, which saves the seconds that `start_server` takes."""
+    with ExitStack() as stack:
+
+        def start(run):
+            server = make_server("127.0.0.1", 0, create_app(run, None), threaded=True)
+            threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+            stack.callback(server.shutdown)
+            return SimpleNamespace(url=f"http://127.0.0.1:{server.port}/")
 
         yield start
 

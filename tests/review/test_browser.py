@@ -38,8 +38,8 @@ def decided(run):
     return {int(path.removesuffix(".png")): name for path, name in log_of(run)}
 
 
-def test_images_by_keyboard_and_mouse(page, run, start_server):
-    page.goto(start_server(run).url)
+def test_images_by_keyboard_and_mouse(page, run, serve):
+    page.goto(serve(run).url)
     expect(page.locator(".comparison h3 b")).to_have_text(["cat", "dog"])
     settle(page)
     press(page, "a", "k", "o", "ArrowRight")
@@ -66,8 +66,8 @@ def test_images_by_keyboard_and_mouse(page, run, start_server):
     expect(page.locator(".tile")).to_have_count(120)
 
 
-def test_filters_survive_a_reload_and_select_all_decides_what_they_list(page, run, start_server):
-    opened(page, start_server(run))
+def test_filters_survive_a_reload_and_select_all_decides_what_they_list(page, run, serve):
+    opened(page, serve(run))
     page.select_option("[name=label]", "cat")
     page.select_option("[name=verdict]", "out_of_set")
     settle(page)
@@ -84,13 +84,11 @@ def test_filters_survive_a_reload_and_select_all_decides_what_they_list(page, ru
     expect(page.locator("#summary")).to_contain_text("114 images")
 
 
-def test_a_group_is_decided_in_one_step_without_those_left_out(
-    page, run, samples, start_server, tmp_path
-):
+def test_a_group_is_decided_in_one_step_without_those_left_out(page, run, samples, serve, tmp_path):
     samples["cluster"] = samples["label"].map({"cat": 0, "dog": 1, "fox": 2, "": -1})
     samples.loc[[1, 4], ["label", "cluster"]] = "cat", 0
     write_run(run, samples, tmp_path / "images")
-    page.goto(start_server(run).url)
+    page.goto(serve(run).url)
     settle(page)
     press(page, "g")
     members = page.locator(".group.current .tile")
@@ -130,11 +128,11 @@ def opened(page, server):
     return page
 
 
-def test_a_copy_is_shown_and_is_decided_only_on_request(page, samples, start_server, tmp_path):
+def test_a_copy_is_shown_and_is_decided_only_on_request(page, samples, serve, tmp_path):
     (tmp_path / "images/1.png").write_bytes((tmp_path / "images/0.png").read_bytes())
     samples.loc[1, "digest"] = samples["digest"][0]
     run = write_run(tmp_path / "run", samples, tmp_path / "images")
-    opened(page, start_server(run))
+    opened(page, serve(run))
     expect(page.locator(".copies")).to_have_text("dog 1.png")
     press(page, "k")
     assert log_of(run) == [("0.png", "cat")]
@@ -145,8 +143,8 @@ def test_a_copy_is_shown_and_is_decided_only_on_request(page, samples, start_ser
     assert log_of(run) == [("0.png", "cat"), ("1.png", "cat")]
 
 
-def test_each_tab_undoes_its_own_steps_and_learns_of_the_others(page, run, start_server):
-    server = start_server(run)
+def test_each_tab_undoes_its_own_steps_and_learns_of_the_others(page, run, serve):
+    server = serve(run)
     first, second = opened(page, server), opened(page.context.new_page(), server)
     second.route("**/api/changes*", lambda route: route.fulfill(json={}))
     press(first, "o")
@@ -163,8 +161,8 @@ def test_each_tab_undoes_its_own_steps_and_learns_of_the_others(page, run, start
     assert log_of(run) == [("0.png", None)]
 
 
-def test_keys_for_a_filter_or_a_chooser_decide_nothing(page, run, start_server):
-    opened(page, start_server(run)).focus("[name=label]")
+def test_keys_for_a_filter_or_a_chooser_decide_nothing(page, run, serve):
+    opened(page, serve(run)).focus("[name=label]")
     page.keyboard.type("fox", delay=150)
     expect(page.locator("[name=label]")).to_have_value("fox")
     press(page, "Escape", "c", "Enter")
@@ -180,8 +178,8 @@ def test_keys_for_a_filter_or_a_chooser_decide_nothing(page, run, start_server):
     assert log_of(run) == [("11.png", "fox")]
 
 
-def test_keys_during_a_save_count_for_the_image_on_screen(page, run, start_server):
-    opened(page, start_server(run))
+def test_keys_during_a_save_count_for_the_image_on_screen(page, run, serve):
+    opened(page, serve(run))
     page.get_by_role("button", name="Accept").dblclick(delay=200)
     settle(page)
     assert decided(run) == {0: "dog"}
@@ -199,10 +197,10 @@ def test_keys_during_a_save_count_for_the_image_on_screen(page, run, start_serve
     assert decided(run) == {0: "dog", 1: "fox", 2: "fox", 3: None, 4: "dog"}
 
 
-def test_a_key_for_an_image_that_is_not_on_screen_is_refused_aloud(page, run, start_server):
+def test_a_key_for_an_image_that_is_not_on_screen_is_refused_aloud(page, run, serve):
     held = []
     page.route(re.compile(r"/images/[^/]+/1(\?|$)"), lambda route: held.append(route))
-    page.goto(start_server(run).url, wait_until="domcontentloaded")
+    page.goto(serve(run).url, wait_until="domcontentloaded")
     settle(page)
     page.keyboard.type("ok")
     expect(page.locator("#ignored")).to_contain_text("not yet on screen")
@@ -212,8 +210,8 @@ def test_a_key_for_an_image_that_is_not_on_screen_is_refused_aloud(page, run, st
         route.abort()
 
 
-def test_the_page_recovers_and_undo_follows_the_tab_through_reloads(page, run, start_server):
-    server = start_server(run)
+def test_the_page_recovers_and_undo_follows_the_tab_through_reloads(page, run, serve):
+    server = serve(run)
     press(opened(page, server), "a", "k")
     page.route("**/api/changes*", lambda route: route.abort())
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
@@ -228,8 +226,8 @@ def test_the_page_recovers_and_undo_follows_the_tab_through_reloads(page, run, s
     assert decided(run) == {}
 
 
-def test_a_typical_image_that_is_marked_out_of_set_stops_being_shown(page, run, start_server):
-    opened(page, start_server(run))
+def test_a_typical_image_that_is_marked_out_of_set_stops_being_shown(page, run, serve):
+    opened(page, serve(run))
     expect(page.get_by_text("Junk tied to a label was not ruled out")).to_be_visible()
     expect(most_typical_cat := page.locator(".typical img[src$='/117']")).to_have_count(1)
     page.get_by_label("File name").fill("117.png")
@@ -243,8 +241,8 @@ def test_a_typical_image_that_is_marked_out_of_set_stops_being_shown(page, run, 
     expect(most_typical_cat).to_have_count(0)
 
 
-def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, start_server):
-    press(opened(page, start_server(run)), "Space", "ArrowRight")
+def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, serve):
+    press(opened(page, serve(run)), "Space", "ArrowRight")
     expect(page.locator(".path")).to_have_text("0.png")
     press(page, "Enter")
     expect(page.locator("#zoom figcaption")).to_have_text("Labelled catSuggested dog0.png")
@@ -263,8 +261,8 @@ def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, star
     expect(page.locator(".decision")).to_have_text(["Kept", ""])
 
 
-def test_a_group_leaves_earlier_decisions_and_asks_before_replacing_them(page, run, start_server):
-    press(opened(page, start_server(run)), "k")
+def test_a_group_leaves_earlier_decisions_and_asks_before_replacing_them(page, run, serve):
+    press(opened(page, serve(run)), "k")
     page.select_option("[name=status]", "all")
     press(page, "g")
     page.get_by_role("button", name="Out of set (9 images)").click()
@@ -277,12 +275,12 @@ def test_a_group_leaves_earlier_decisions_and_asks_before_replacing_them(page, r
 
 
 def test_a_decision_brings_similar_images_forward_and_moves_nothing_in_sight(
-    page, samples, start_server, tmp_path
+    page, samples, serve, tmp_path
 ):
     features = np.random.default_rng(0).normal(size=(120, 64)).astype(np.float32)
     places = {path: place for place, path in enumerate(sorted(samples["path"]))}
     features[[places["0.png"], places["20.png"]], 0] = 30
-    opened(page, start_server(write_run(tmp_path / "run", samples, tmp_path / "images", features)))
+    opened(page, serve(write_run(tmp_path / "run", samples, tmp_path / "images", features)))
     expect(page.locator("#left")).to_contain_text("wrong labels left")
     before = rows_on(page)
     assert 20 not in before[:60]
@@ -293,13 +291,13 @@ def test_a_decision_brings_similar_images_forward_and_moves_nothing_in_sight(
     assert rows_on(page)[0] == 20
 
 
-def test_nothing_is_cut_off_in_a_low_or_narrow_window(page, start_server, tmp_path):
+def test_nothing_is_cut_off_in_a_low_or_narrow_window(page, serve, tmp_path):
     names = ["Corn_(maize)___Common_rust_", "Romaine lettuce hearts", "Yellow onion"]
     samples = write_images(tmp_path / "images", samples_of(classes=names))
     for row in (1, 2):
         (tmp_path / f"images/{row}.png").write_bytes((tmp_path / "images/0.png").read_bytes())
         samples.loc[row, "digest"] = samples["digest"][0]
-    opened(page, start_server(write_run(tmp_path / "run", samples, tmp_path / "images")))
+    opened(page, serve(write_run(tmp_path / "run", samples, tmp_path / "images")))
     for width, height in (1366, 680), (1280, 590):
         page.set_viewport_size({"width": width, "height": height})
         for part in (".typical >> nth=1", ".path", ".copies p >> nth=1"):

@@ -10,9 +10,11 @@ const WITH_CONTROL = { a: "selectAll", z: "undo", y: "redo" };
 
 export function commandFor(event) {
   const key = event.key.toLowerCase();
-  if (event.altKey || event.target.closest("dialog, select, input[type=text]")) return;
+  // The field of a dialog keeps the focus for a moment after the dialog has closed.
+  const target = event.target.closest("dialog:not([open])") ? document.body : event.target;
+  if (event.altKey || target.closest("dialog, select, input[type=text]")) return;
   if (event.repeat && !key.startsWith("arrow")) return; // a held key must not decide unseen images
-  if (event.target.closest("button, a") && [" ", "enter"].includes(key)) return;
-  if (event.target.closest("input") && key.startsWith("arrow")) return;
+  if (target.closest("button, a") && [" ", "enter"].includes(key)) return;
+  if (target.closest("input") && key.startsWith("arrow")) return;
   return (event.ctrlKey || event.metaKey ? WITH_CONTROL : PLAIN)[key];
 }

@@ -102,7 +102,7 @@ function showState(state, page) {
 }
 
 function showEstimate({ errors_left, unusual_left, junk_checked }) {
-  const unusual = unusual_left ? `, and ${counted(unusual_left, "unusual image")}` : "";
+  const unusual = unusual_left ? `, ${number(unusual_left)} unusual` : "";
   $("#left").textContent = `About ${counted(Math.round(errors_left), "wrong label")} left${unusual}`;
   $("#unchecked").hidden = Boolean(junk_checked);
 }
