@@ -1,6 +1,7 @@
 import io
 import json
 import random
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 
 from labelsift.data import ImageStore, UnreadableImage, embedded, list_images, read_data
+from labelsift.data.hugging_face import as_table
 from labelsift.errors import LabelsiftError
 
 
@@ -80,8 +82,8 @@ def test_random_access_from_threads(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(pq, "ParquetFile", lambda *a, **k: opened.append(1) or reader(*a, **k))
     store, rows = ImageStore(tmp_path), random.Random(0).choices(range(45), k=200)
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda row: store.read(f"a.parquet/{row:06}.png"), rows))
-    assert found == [picture(row) for row in rows]
+        contents = list(pool.map(lambda row: store.read(f"a.parquet/{row:06}.png"), rows))
+    assert contents == [picture(row) for row in rows]
     # Each of the five row groups is read once, unless there is no room to keep it.
     assert (len(opened) == 5) == (limit != "MEMORY_BYTES")
 
@@ -123,3 +125,19 @@ def test_metadata_overrides_class_folders_only_if_it_has_labels(make, column, la
     root = make("cat/1.png", "dog/2.png")
     (root / "metadata.csv").write_text(f"file_name,{column}\ncat/1.png,x\ndog/2.png,y\n")
     assert read_data(root)[0].labels == {"label": labels}
+
+
+def test_an_imagefolder_that_was_loaded_from_a_zip(tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # it would count the download
+    with zipfile.ZipFile(tmp_path / "pets.zip", "w") as archive:
+        archive.writestr("a [1].png", picture(0))
+        archive.writestr("b.png", picture(1))
+        archive.writestr("metadata.csv", "file_name,label\na [1].png,cat\nb.png,dog\n")
+    files, cache = str(tmp_path / "pets.zip"), str(tmp_path / "cache")
+    pets = datasets.load_dataset("imagefolder", data_files=files, cache_dir=cache, split="train")
+    table = as_table(pets, tmp_path / "copies")
+    assert list(table["label"]) == ["cat", "dog"]
+    copies = [(tmp_path / "copies" / path).read_bytes() for path in table["path"]]
+    assert copies == [picture(0), picture(1)]

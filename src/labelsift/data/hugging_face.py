@@ -1,10 +1,13 @@
-"""Datasets of Hugging Face's `datasets`, read without importing it."""
+"""Datasets of Hugging Face's `datasets`, which is imported only if the user has done so."""
 
 import io
+import re
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
@@ -15,6 +18,8 @@ from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 from labelsift.files import explaining_write_errors
 from labelsift.progress import track
+
+_IN_ZIP = re.compile(r"zip://(?P<member>.+?)::(?P<archive>.+)", re.DOTALL)
 
 
 def is_hugging_face(data: object) -> bool:
@@ -56,10 +61,14 @@ def as_table(dataset: Any, folder: Path) -> pd.DataFrame:
     files = dataset.select_columns([image])
     files = files.cast_column(image, replace(dataset.features[image], decode=False))
     paths = []
-    with explaining_write_errors(folder), track("Copying images", len(dataset)) as advance:
+    with (
+        explaining_write_errors(folder),
+        track("Copying images", len(dataset)) as advance,
+        _ImageFiles() as image_files,
+    ):
         folder.mkdir(parents=True, exist_ok=True)
         for number, row in enumerate(files):
-            content = _content(row[image])
+            content = image_files.read(row[image])
             paths.append(f"{number:07}{suffix_by_content(io.BytesIO(content)) or '.jpg'}")
             (folder / paths[-1]).write_bytes(content)
             advance(1)
@@ -78,9 +87,31 @@ def _has_labels(dataset: Any) -> bool:
     return not columns or any(n is not None and n >= 0 for n in dataset.unique(columns[0]))
 
 
-def _content(cell: dict[str, Any] | None) -> bytes:
-    """Return the file's bytes. Without any, it is skipped later as an empty file."""
-    if cell and cell["bytes"]:
-        return cell["bytes"]  # type: ignore[no-any-return]
-    file = Path(cell["path"]) if cell and cell["path"] else None
-    return file.read_bytes() if file and file.is_file() else b""
+class _ImageFiles(ExitStack):
+    """Reads the cells of an Image column, which hold bytes, a path, or a path into an archive."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._archives: dict[str, ZipFile] = {}
+
+    def read(self, cell: dict[str, Any] | None) -> bytes:
+        """Return the file's bytes. Without any, it is skipped later as an empty file."""
+        if not cell or cell["bytes"] or not cell["path"]:
+            return (cell and cell["bytes"]) or b""
+        try:
+            if not Path(cell["path"].split("::")[-1]).is_file():  # nothing is downloaded
+                return b""
+            if (place := _IN_ZIP.fullmatch(cell["path"])) and "::" not in place["archive"]:
+                return self._opened(place["archive"]).read(place["member"])
+            from datasets.utils.file_utils import xopen  # as `datasets.Image` itself reads it
+
+            with xopen(cell["path"], "rb") as file:
+                return file.read()  # type: ignore[no-any-return]
+        except (OSError, KeyError, BadZipFile):
+            return b""
+
+    def _opened(self, archive: str) -> ZipFile:
+        """`xopen` would read the archive's whole index again for each image."""
+        if archive not in self._archives:
+            self._archives[archive] = self.enter_context(ZipFile(archive))
+        return self._archives[archive]

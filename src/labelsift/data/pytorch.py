@@ -1,7 +1,8 @@
 """Map-style PyTorch datasets of (image, label), read without importing torch."""
 
 import io
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,20 +35,27 @@ def from_torch_dataset(dataset: Any, folder: Path, *, unlabeled: Collection[str]
     base, indices = dataset, list(range(len(dataset)))
     while type(base).__name__ == "Subset":
         base, indices = base.dataset, [int(base.indices[i]) for i in indices]
-    # After a target_transform the numbers no longer point into `classes`.
     relabel = getattr(base, "target_transform", None)
-    classes = () if relabel else getattr(base, "classes", ())
     if paths := _files(base, indices):
         root, targets = Path(base.root), [base.samples[i][1] for i in indices]
         targets = list(map(relabel, targets)) if relabel else targets
     else:
         root, (paths, targets) = folder, _write(dataset, folder)
-    rows = Rows(paths, {"label": [_label(target, classes) for target in targets]})
+    targets = list(map(_single, targets))
+    # Once the targets are renumbered, they no longer point into the dataset's list of classes.
+    names = {} if relabel or _is_renumbered(base, indices, targets) else _class_names(base)
+    rows = Rows(paths, {"label": [_label(target, names) for target in targets]})
     return training_set(ImageStore(root), rows, unlabeled)
 
 
 def _files(dataset: Any, indices: list[int]) -> list[str] | None:
-    """Return paths relative to the root, if the dataset lists its files as ImageFolder does."""
+    """Return paths relative to the root, if the items are those files, as in an ImageFolder.
+
+    A subclass with its own `__getitem__`, or a loader of the user's, may yield something else.
+    """
+    makers = type(dataset).__getitem__, getattr(dataset, "loader", None)
+    if not all(getattr(maker, "__module__", "").startswith("torchvision.") for maker in makers):
+        return None
     try:
         files = [Path(dataset.samples[i][0]).relative_to(dataset.root) for i in indices]
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -104,14 +112,55 @@ def picture_of(image: Any, name: str) -> Image.Image:
     return to_rgb(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
 
 
-def _label(target: Any, classes: Sequence[object]) -> str:
+def _single(target: Any) -> Any:
+    """Return the target as one plain number or name."""
     target = target.tolist() if hasattr(target, "tolist") else target
     if isinstance(target, list | tuple) and len(target) == 1:
         target = target[0]
-    if isinstance(target, list | tuple | dict):
+    if isinstance(target, list | tuple | dict | Image.Image):
         raise LabelsiftError(
             f"A label of the dataset is {str(target)[:60]}. Yield one class number or name."
         )
-    if type(target) is int and target < len(classes):  # a negative number means no label
-        return as_text(classes[target]) if target >= 0 else ""
-    return as_text(target)
+    return target
+
+
+def _is_renumbered(dataset: Any, indices: list[int], targets: list[Any]) -> bool:
+    """Whether most images of some class in `dataset.targets` are yielded under another number.
+
+    A `__getitem__` that changes a minority of the labels, to plant noise, keeps the numbering.
+    """
+    try:
+        stored = [int(dataset.targets[i]) for i in indices]
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError):
+        return False
+    pairs = Counter(zip(stored, targets, strict=True))
+    return any(
+        isinstance(yielded, int) and yielded >= 0 and count > pairs[number, number]
+        for (number, yielded), count in pairs.items()
+    )
+
+
+def _class_names(dataset: Any) -> dict[int, str]:
+    """Return a distinct name for each class number, from the attributes that torchvision uses."""
+    # OxfordIIITPet keeps the names of its second kind of target apart.
+    prefix = "bin_" if getattr(dataset, "_target_types", None) == ["binary-category"] else ""
+    classes = list(getattr(dataset, f"{prefix}classes", getattr(dataset, "categories", ())))
+    numbers = getattr(dataset, f"{prefix}class_to_idx", None)
+    if classes and all(isinstance(synonyms, tuple) for synonyms in classes):
+        # ImageNet has two classes "crane", and both "Cardigan", a dog, and "cardigan".
+        names = [as_text(synonyms[0]) for synonyms in classes]
+        uses = Counter(name.casefold() for name in names)
+        return {
+            number: name if uses[name.casefold()] == 1 else f"{name} ({number})"
+            for number, name in enumerate(names)
+        }
+    # In Places365, `classes` is sorted by name and only `class_to_idx` has the numbers.
+    if isinstance(numbers, Mapping) and (not classes or set(classes) == set(numbers)):
+        return {number: as_text(name) for name, number in numbers.items()}
+    return dict(enumerate(map(as_text, classes)))
+
+
+def _label(target: Any, names: dict[int, str]) -> str:
+    if type(target) is not int:
+        return as_text(target)
+    return "" if target < 0 else names.get(target, as_text(target))  # negative: no label
