@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from labelsift.data.decode import UnreadableImage, decode
 
@@ -68,6 +69,12 @@ def test_pictures_are_turned_upright_once(kind, orientation):
 
 def test_damaged_exif_does_not_cost_the_picture():
     assert_shows(saved(PIXELS, "PNG", exif=b"Exif\0\0nonsense"), PIXELS)
+
+
+@pytest.mark.parametrize("add", [PngInfo.add_text, PngInfo.add_itxt])
+def test_megabytes_of_text_do_not_cost_the_picture(add):
+    add(text := PngInfo(), "workflow", "node " * 500_000, zip=True)
+    assert_shows(saved(PIXELS, "PNG", pnginfo=text), PIXELS, 0.01)
 
 
 @pytest.mark.parametrize("kind", ["GIF", "WEBP", "TIFF", "PNG"])
@@ -159,6 +166,7 @@ def test_too_many_pixels_are_refused_from_the_header():
 
 
 WHOLE = [saved(PIXELS, kind) for kind in ("JPEG", "PNG", "GIF", "WEBP", "HEIF")]
+WHOLE += [saved((RAMP * 4095).astype(np.uint16), kind) for kind in ("TIFF", "PPM")]
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

@@ -11,11 +11,15 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from labelsift.data import depth
 from labelsift.data.limits import MAX_JPEG_PIXELS, MAX_PIXELS
+from labelsift.data.raster import check_pixel_count, read_raster
 from labelsift.data.unreadable import UnreadableImage
 
 __all__ = ["UnreadableImage", "decode", "suffix_by_content", "to_rgb"]
 
-RULES = 2  # of decoding. A stored run goes on with those that it was fitted with.
+# The version of the rules of decoding. A stored run keeps the rules that it was fitted with.
+# 2: 16-bit colour is read whole, hot pixels set no scale, and light drawings get a black ground.
+# 3: pixels without data set no scale, floats may overshoot theirs, and raster.py reads its files.
+RULES = 3
 LIGHT_INK = 200  # grey level; a drawing with hardly anything darker would vanish on white
 
 # Listed, because Pillow would hand some other formats (EPS) to an outside program.
@@ -25,6 +29,8 @@ _SUFFIXES = {
     **{name: f".{name.lower()}" for name in ("PNG", "WEBP", "GIF", "BMP", "AVIF")},
     **{"JPEG": ".jpg", "TIFF": ".tif", "JPEG2000": ".jp2"},
 }
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -51,13 +57,13 @@ def decode(
     if not content:
         raise UnreadableImage("empty file")
     try:
-        image = _open(content)
-        size, low = image.size, depth.low_bytes(content, image) if rules > 1 else None
-        if shorter_side and isinstance(image, JpegImageFile):
-            image.draft(None, (shorter_side, shorter_side))
-        image.load()
-        turn = _turn(image)
-        image, own_white = _in_eight_bits(image, low, white_level, rules)
+        if rules > 2 and (raster := read_raster(content)):
+            image, image_white = depth.eight_bits(raster, white_level, rules)
+            size, turn = image.size, _UPRIGHT.get(raster.orientation)
+        else:
+            image, size, low = _loaded(content, shorter_side, rules)
+            turn = _turn(image)
+            image, image_white = _in_eight_bits(image, low, white_level, rules)
         image = _flattened(image, rules)
     except UnreadableImage:
         raise
@@ -68,7 +74,7 @@ def decode(
     except Exception as error:  # decoders raise nearly every type on damaged input
         raise UnreadableImage(f"damaged image: {' '.join(str(error).split())}") from error
     # A saved copy must not inherit an orientation or a colour profile.
-    image.info = {"whole_size": size, "white_level": own_white}
+    image.info = {"whole_size": size, "white_level": image_white}
     return image if turn is None else image.transpose(turn)
 
 
@@ -90,24 +96,49 @@ def _is_heif(start: bytes) -> bool:
     return start[4:8] == b"ftyp" and b"avi" not in start[8:32] and pi_heif.is_supported(start)
 
 
+def _loaded(
+    content: bytes, shorter_side: int | None, rules: int
+) -> tuple[Image.Image, tuple[int, int], Image.Image | None]:
+    """Return the picture as Pillow decodes it, its whole size, and its low bytes if it has any."""
+    try:
+        image = _open(content)
+        size, low = image.size, depth.low_bytes(content, image) if rules > 1 else None
+        if shorter_side and isinstance(image, JpegImageFile):
+            image.draft(None, (shorter_side, shorter_side))
+        image.load()
+    except ValueError as error:
+        # Pillow's limits on text are global, and guard against text that inflates without end.
+        if "MAX_TEXT" not in str(error) or (bare := _png_without_metadata(content)) == content:
+            raise
+        return _loaded(bare, shorter_side, rules)
+    return image, size, low
+
+
+def _png_without_metadata(content: bytes) -> bytes:
+    if not content.startswith(_PNG_SIGNATURE):
+        return content
+    start, kept = len(_PNG_SIGNATURE), bytearray(_PNG_SIGNATURE)
+    while start < len(content):
+        end = start + 12 + int.from_bytes(content[start : start + 4])  # length, type, data, CRC
+        if content[start + 4 : start + 8] not in _PNG_METADATA:
+            kept += content[start:end]
+        start = end
+    return bytes(kept)
+
+
 def _open(content: bytes) -> Image.Image:
     image: Image.Image
     if content.startswith(b"\xff\xd8\xff"):
         image = JpegImageFile(io.BytesIO(content))  # Image.open has a lower limit, set globally
-        _check_size(image.size, MAX_JPEG_PIXELS)
+        check_pixel_count(image.size, MAX_JPEG_PIXELS)
     elif _is_heif(content):
         heif = pi_heif.open_heif(content)  # not registered with Pillow: that is global too
-        _check_size(heif.size, MAX_PIXELS)
+        check_pixel_count(heif.size, MAX_PIXELS)
         image = heif.to_pillow()
     else:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        _check_size(image.size, MAX_PIXELS)
+        check_pixel_count(image.size, MAX_PIXELS)
     return image
-
-
-def _check_size(size: tuple[int, int], limit: int) -> None:
-    if size[0] * size[1] > limit:
-        raise UnreadableImage(f"too many pixels: {size[0]} x {size[1]}, and the limit is {limit:,}")
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
@@ -126,9 +157,8 @@ def _in_eight_bits(
 ) -> tuple[Image.Image, float | None]:
     if low is None and not depth.is_deep_grey(image):
         return image, None
-    values = depth.deep_values(image, low)
-    own = (depth.own_white if rules > 1 else depth.format_1_white)(values, image.mode == "F")
-    return depth.eight_bits(image, values, white_level or own), own
+    raster = depth.raster_of(image, low)
+    return depth.eight_bits(raster, white_level, rules, image.info.get("transparency"))
 
 
 def _flattened(image: Image.Image, rules: int) -> Image.Image:
