@@ -226,6 +226,18 @@ def test_the_page_recovers_and_undo_follows_the_tab_through_reloads(page, run, s
     assert decided(run) == {}
 
 
+def test_a_class_is_merged_in_one_step_that_other_tabs_follow(page, run, serve):
+    server = serve(run)
+    other = opened(page.context.new_page(), server)
+    opened(page, server).select_option("[name=label]", "fox")
+    page.on("dialog", lambda dialog: dialog.accept("dog"))
+    page.get_by_role("button", name="Rename class").click()
+    expect(page.locator("#summary")).to_contain_text("78 images")
+    expect(other.locator("[name=label] option")).to_have_text(["All classes", "cat", "dog"])
+    press(page, "u")
+    expect(page.locator("#summary")).to_contain_text("39 images")
+
+
 def test_a_typical_image_that_is_marked_out_of_set_stops_being_shown(page, run, serve):
     opened(page, serve(run))
     expect(page.get_by_text("Junk tied to a label was not ruled out")).to_be_visible()

@@ -9,6 +9,7 @@ export const fields = form.elements;
 export function restoreFilters(asked) {
   for (const name of setup.attributes) fields.attribute.add(new Option(name, name));
   fields.attribute.hidden = setup.attributes.length === 1;
+  for (const split of ["validation", "test"]) if (!setup[`has_${split}`]) fields.split.querySelector(`[value=${split}]`).remove();
   fields.view.value = asked.get("view");
   for (const input of [fields.name, fields.words]) input.value = asked.get(input.name) ?? "";
   for (const select of [fields.attribute, fields.split, fields.verdict, fields.status, fields.order]) {
@@ -18,8 +19,8 @@ export function restoreFilters(asked) {
 
 export function readFilters() {
   const grouped = fields.view.value === "groups";
-  const training = grouped || !setup.has_test || fields.split.value === "train";
-  const usable = { verdict: true, order: true, name: true, split: setup.has_test, words: setup.has_names && training };
+  const training = grouped || fields.split.value === "train";
+  const usable = { verdict: true, order: true, name: true, split: fields.split.length > 1, words: setup.has_names && training };
   for (const [name, possible] of Object.entries(usable)) fields[name].disabled = fields[name].hidden = grouped || !possible;
   const query = Object.fromEntries(new FormData(form));
   history.replaceState(null, "", `?${new URLSearchParams(query)}`);

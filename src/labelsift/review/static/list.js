@@ -6,7 +6,7 @@ import { fields, readFilters } from "./filters.js";
 import { Groups } from "./groups.js";
 import { inspect } from "./inspector.js";
 import { serverReplied, showProblem } from "./problems.js";
-import { enqueue } from "./queue.js";
+import { enqueue, enqueueMove } from "./queue.js";
 import { Samples } from "./samples.js";
 import { get, setup } from "./server.js";
 import { showSubject } from "./subject.js";
@@ -32,7 +32,8 @@ export async function loadList(like) {
   [query, version] = [{ ...readFilters(), ...(like !== undefined && { like }) }, undefined];
   const grouped = query.view === "groups";
   $("#select-all").hidden = grouped;
-  $("#like").hidden = grouped || !setup.has_features || query.split === "test";
+  $("#like").hidden = grouped || !setup.has_features || attributeAndSplit().split !== "train";
+  $("#rename").hidden = !query.label;
   $("#unlike").hidden = like === undefined;
   saved.clear();
   $("#list").replaceChildren();
@@ -44,6 +45,12 @@ export async function loadList(like) {
   showCursor();
   $("main").scrollTo(0, 0);
   catchUp();
+}
+
+// After a class has been renamed, merged or dropped, no label on the page can be relied on.
+export async function loadClassesAndList(label = query.label) {
+  await loadClasses(label);
+  await loadList();
 }
 
 export async function loadMore() {
@@ -94,6 +101,8 @@ function showState(state, page) {
   view.repaint(new Set(changed));
   showProgress(state.progress);
   showEstimate(state);
+  const listed = [...fields.label.options].slice(1).map((option) => option.value);
+  if (state.classes.join("\n") !== listed.join("\n")) return enqueueMove(() => loadClassesAndList());
   if (page) {
     view.dropUnseen();
     showPage(page);

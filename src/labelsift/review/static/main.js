@@ -9,7 +9,7 @@ import { commandFor } from "./keys.js";
 import { catchUp, loadClasses, loadList, query, scrollToCursor, showCursor, view } from "./list.js";
 import { showIgnored } from "./problems.js";
 import { cursorWillMove, enqueueMove, isBusy } from "./queue.js";
-import { decide, redo, undo } from "./saving.js";
+import { decide, redo, rename, undo } from "./saving.js";
 import { wasSeen } from "./sight.js";
 import { isEnlarged, setEnlarged } from "./subject.js";
 
@@ -64,6 +64,7 @@ function run(command, event) {
   if (command === "help") return $("#help").showModal();
   if (command === "choose") return choose(event.timeStamp);
   if (!view) return;
+  if (command === "rename") return rename();
   if (command in needingTheServer) return enqueueMove(async () => (await needingTheServer[command](), scrollToCursor()));
   if (command in onCurrentEntry) return inTurn(() => view.current && (onCurrentEntry[command](event), scrollToCursor()));
   if ($(`[data-command=${command}]`)?.disabled && !cursorWillMove()) return;

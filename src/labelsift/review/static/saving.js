@@ -5,7 +5,7 @@
 
 import { decisionOf, isDecided, remember, unsaved } from "./decisions.js";
 import { $, counted } from "./dom.js";
-import { attributeAndSplit, catchUp, hasMore, loadList, loadMore, noteChange, query, scrollToCursor, showCursor, showProgress, view } from "./list.js";
+import { attributeAndSplit, catchUp, hasMore, loadClassesAndList, loadList, loadMore, noteChange, query, scrollToCursor, showCursor, showProgress, view } from "./list.js";
 import { hideProblem, showIgnored } from "./problems.js";
 import { cursorWillMove, enqueue, enqueueMove } from "./queue.js";
 import { post, tab } from "./server.js";
@@ -51,11 +51,23 @@ async function saveStep(step, rows) {
   catchUp();
 }
 
+// For the class that the list is filtered by. `prompt` blocks, so no typed letter becomes a command.
+export function rename() {
+  const [{ attribute, label }, hint] = [query, "The name of another class merges the two, and out_of_set drops the class."];
+  const name = prompt(`New name for “${label}”. ${hint}`, label)?.trim();
+  if (!name || name === label) return;
+  enqueueMove(async () => {
+    await send("rename", { attribute, tab, old: label, new: name }, "Saved");
+    await loadClassesAndList(name);
+  });
+}
+
 export const undo = () => travel("undo", "Undid");
 export const redo = () => travel("redo", "Redid");
 
 async function travel(route, verb) {
-  const { position, attribute } = await send(route, undefined, verb);
+  const { position, attribute, classes_changed } = await send(route, undefined, verb);
+  if (classes_changed) return loadClassesAndList();
   catchUp();
   if (position >= 0) view.goTo(position);
   else if (attribute === query.attribute) await loadList(query.like);
