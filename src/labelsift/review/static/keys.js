@@ -10,6 +10,7 @@ const WITH_CONTROL = { a: "selectAll", z: "undo", y: "redo" };
 
 export function commandFor(event) {
   const key = event.key.toLowerCase();
+  if (event.defaultPrevented) return; // the chooser has used it
   // The field of a dialog keeps the focus for a moment after the dialog has closed.
   const target = event.target.closest("dialog:not([open])") ? document.body : event.target;
   if (event.altKey || target.closest("dialog, select, input[type=text]")) return;
