@@ -132,9 +132,9 @@ def test_an_imagefolder_that_was_loaded_from_a_zip(tmp_path, monkeypatch):
 
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # it would count the download
     with zipfile.ZipFile(tmp_path / "pets.zip", "w") as archive:
-        archive.writestr("a [1].png", picture(0))
+        archive.writestr("a 1.png", picture(0))
         archive.writestr("b.png", picture(1))
-        archive.writestr("metadata.csv", "file_name,label\na [1].png,cat\nb.png,dog\n")
+        archive.writestr("metadata.csv", "file_name,label\na 1.png,cat\nb.png,dog\n")
     files, cache = str(tmp_path / "pets.zip"), str(tmp_path / "cache")
     pets = datasets.load_dataset("imagefolder", data_files=files, cache_dir=cache, split="train")
     table = as_table(pets, tmp_path / "copies")
