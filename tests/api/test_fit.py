@@ -211,7 +211,7 @@ def test_decisions_that_no_longer_apply_are_kept_and_named(shared_colours, run, 
     labelsift.fit(shared_colours, run.path, backbone="pixels")
     said = capsys.readouterr().err
     assert said.count("kept but not used: 'purple'") == said.count("decisions on 'Shade'") == 1
-    assert len(decisions.current()) == 2
+    assert len(decisions.log()) == 2
 
 
 @pytest.mark.parametrize(("name", "values"), FORMER[1].items())

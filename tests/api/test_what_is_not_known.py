@@ -80,5 +80,5 @@ def test_the_command_that_made_a_format_1_run_still_runs_on_it(name, shared_colo
     out = shutil.copytree(FORMAT_1 / name, tmp_path / "run")
     settings = json.loads((out / "run.json").read_text())["settings"]
     run = labelsift.fit(shared_colours, out, config=settings, progress=False)
-    assert json.loads((out / "run.json").read_text())["format_version"] == 2
+    assert json.loads((out / "run.json").read_text())["format_version"] == 3
     assert run.figures["label"]["trusted"] == 1  # its stored decision

@@ -7,7 +7,9 @@ import pytest
 from colour_images import COUNT, FLIPPED, PER_CLASS, flags, write_colours
 from PIL import Image
 
+import labelsift
 from labelsift import LabelsiftError
+from labelsift.review.importing import import_decisions
 
 
 def test_a_merge_holds_at_once_everywhere_and_can_be_undone(run, shared_colours, tmp_path):
@@ -51,6 +53,47 @@ def test_a_dropped_class_is_out_of_set_also_in_onnx(run, shared_colours, tmp_pat
     probabilities, outside = session.run(None, {"image": pixels.transpose(0, 3, 1, 2)})
     assert (len(classes), classes[probabilities[1].argmax()]) == (3, "zaffre")
     assert outside[0] > 0.5 > outside[1]
+
+
+def test_a_new_fit_trains_on_the_edited_classes(shared_colours, tmp_path):
+    def fit():
+        return labelsift.fit(shared_colours, tmp_path / "run", test=test, backbone="pixels")
+
+    test = write_colours(tmp_path / "test", {}, per_class=3, seed=1)
+    run = fit()
+    (tmp_path / "decided.csv").write_text("path,label\nblue/0.png,red\nyellow/0.png,blue\n")
+    import_decisions(run.path, tmp_path / "decided.csv", ())
+    run.rename("red", "green")
+    run.rename("yellow", "out_of_set")
+    fit()
+    assert json.loads((run.path / "run.json").read_text())["classes"] == {
+        "label": ["blue", "green"]
+    }
+    assert run.test_samples["label"].value_counts().to_dict() == {"green": 6, "blue": 3}
+    assert set(run.check(test).query("judged")["label"]) == {"blue", "green"}
+    run.export(tmp_path / "out.csv", format="csv", only_reviewed=True)
+    labels = pd.read_csv(tmp_path / "out.csv", index_col="path")["label"]
+    paths = ["blue/0.png", "red/0.png", "yellow/0.png", "yellow/1.png"]
+    assert [labels.get(path) for path in paths] == ["green", "green", "blue", None]
+
+    run.rename(undo=True)
+    with pytest.raises(LabelsiftError, match="undone since"):
+        run.export(tmp_path / "stale.csv", format="csv")
+    assert fit().classes == {"label": ["blue", "green", "yellow"]}
+    assert run.samples.set_index("path")["suggested_label"]["yellow/0.png"] == "blue"
+
+
+def test_a_new_fit_adds_up_the_given_probabilities_of_merged_classes(
+    shared_run, shared_colours, tmp_path
+):
+    given = {
+        "labels": shared_run.samples[["path", "label"]],
+        "pred_probs": shared_run.probabilities,
+    }
+    labelsift.fit(shared_colours, tmp_path / "run", **given).rename("red", "green")
+    run = labelsift.fit(shared_colours, tmp_path / "run", **given)
+    assert set(flags(run.samples)) == set(FLIPPED) - {"green/was-red.png"}
+    assert list(run.predict(features=[[0.05, 0.9, 0.05]])["prediction"]) == ["green"]
 
 
 def test_an_edit_that_makes_no_sense_is_refused(run):

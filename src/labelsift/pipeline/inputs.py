@@ -26,6 +26,7 @@ from labelsift.data.own_features import OwnFeatures
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
 from labelsift.pipeline.attributes import Attribute
+from labelsift.pipeline.class_edits import with_class_edits
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision, Decisions
 from labelsift.runs.folder import DECISIONS
@@ -117,6 +118,7 @@ def read_splits(given: Given, writer: RunWriter) -> Splits:
     log = Decisions(writer.run.path / DECISIONS).log()
     decisions = [decision for decision in log if decision.split not in ("test", "validation")]
     splits = Splits(train, test, attributes, trusted, decisions, descriptions, features, validation)
+    splits = with_class_edits(splits, writer)
     for note in splits.notes:
         say(note)
     return splits
