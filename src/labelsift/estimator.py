@@ -88,19 +88,19 @@ class SiftClassifier(ClassifierMixin, BaseEstimator):
                 raise ValueError("trusted must be a boolean mask, with one value for each row.")
             labels.trusted[:] = np.where(mask, given, NO_LABEL)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        found = audit(X, labels, self.balance, seed)
-        self.verdicts_ = np.array(VERDICTS, object)[found.verdicts.kinds]
-        self.verdict_proba_ = found.verdicts.probabilities
-        self.suggested_labels_ = self.classes_[found.verdicts.suggested]
-        self.judged_, self.too_small_ = found.judged, self.classes_[found.unjudged_classes]
-        if unjudged := (~found.judged).sum():
+        result = audit(X, labels, self.balance, seed)
+        self.verdicts_ = np.array(VERDICTS, object)[result.verdicts.kinds]
+        self.verdict_proba_ = result.verdicts.probabilities
+        self.suggested_labels_ = self.classes_[result.verdicts.suggested]
+        self.judged_, self.too_small_ = result.judged, self.classes_[result.unjudged_classes]
+        if unjudged := (~result.judged).sum():
             warnings.warn(
                 f"{unjudged:,} of {len(X):,} rows are unjudged, and 'clean' only by default: their "
                 "classes are too small, or not told apart by the features. See judged_ and "
                 "too_small_.",
                 stacklevel=2,
             )
-        self._head = found.head.double()  # a row's result must not depend on its batch
+        self._head = result.head.double()  # a row's result must not depend on its batch
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The audit: features and noisy labels in, a posterior and a classifier out. It knows no images.
 
-docs/model.md gives the model, `model.py` computes it, and `audit` below is the order of work.
+docs/model.md gives the model, `model.py` and `posterior.py` compute it, and `audit` below is the
+order of work.
 """
 
 from dataclasses import dataclass, replace
@@ -11,11 +12,13 @@ import torch
 from labelsift.audit import unjudged
 from labelsift.audit.config import DEFAULTS, NOISE_FREE, Config
 from labelsift.audit.head import KernelHead
-from labelsift.audit.names import NO_PHRASE, Names
+from labelsift.audit.interval import Interval, over_all_labels
+from labelsift.audit.names import NO_PHRASE, Junk, Names
+from labelsift.audit.posterior import Bound
 from labelsift.audit.records import CLEAN, NO_LABEL, OUT_OF_SET, Candidates, Labels, Verdicts
 from labelsift.audit.rounds import Rounds
-from labelsift.audit.verdicts import candidates_of, with_answers
-from labelsift.progress import showing, track
+from labelsift.audit.verdicts import candidates_of, interval_of, verdicts_of, with_trusted_labels
+from labelsift.progress import say, showing, track
 
 __all__ = ["Audit", "audit", "plain_training"]
 
@@ -23,13 +26,14 @@ __all__ = ["Audit", "audit", "plain_training"]
 @dataclass(frozen=True)
 class Audit:
     verdicts: Verdicts
-    unanswered: Verdicts  # without each row's own trusted class, and what answers have taught
+    unanswered: Verdicts  # without each row's trusted label, and what trusted labels have taught
     judged: np.ndarray  # (n,) false where the verdict is only a default
-    checked: np.ndarray  # (n,) the same, without each row's own trusted class
+    checked: np.ndarray  # (n,) the same, without each row's trusted label
+    noise_interval: Interval  # for the share of wrong labels among all
+    prior_interval: Interval  # the same among the `checked` rows, without trusted labels
     deviation: np.ndarray  # (n,) from the core of the labelled class
-    unusual: np.ndarray  # (n,) the probability that the image is no usual one of its label
     junk: np.ndarray  # (n,) the probability, by the class names
-    blamed: np.ndarray  # (n,) the phrase for junk that suits the image, or NO_PHRASE
+    blamed: np.ndarray  # (n,) the phrase for junk that describes the image, or NO_PHRASE
     name_usefulness: float | None
     candidates: Candidates
     head: KernelHead
@@ -51,26 +55,45 @@ def audit(
     balance: bool = False,
     seed: int = 0,
     config: Config = DEFAULTS,
-    names: Names | None = None,
+    names: Names | Junk | None = None,
+    bound: Bound = "expected",
 ) -> Audit:
-    """Judge every label, and fit a classifier to the posterior."""
+    """Judge every label, and fit a classifier to the posterior.
+
+    With `bound`, the verdicts are those at one end of the noise interval.
+    """
     too_small = unjudged.too_small(labels, config)
     with track("Judging labels", 2 + config.recursive * config.folds) as advance:
-        rounds = Rounds(features, labels, too_small, seed, config, names)
-        fits = [first := rounds.first()]
+        rounds = Rounds(features, labels, too_small, seed, config)
+        if names:
+            rounds.take_names(names)
+        fits = [rounds.first()]
         advance(1)
         # A second fit to labels that say nothing would learn from the first one's luck.
         if config.recursive and rounds.informative:
-            fits.append(rounds.recursive(rounds.teacher(first.model, first.evidence), advance))
-        last, rows = fits[-1], rounds.rows
+            fits.append(rounds.recursive(fits[0], advance))
+        last, rows, known = fits[-1], rounds.rows, labels.subset(rounds.rows)
+        if not last.model.converged:
+            say("The fit of the noise model has not converged, so its probabilities may be off.")
+
         unrecognised = np.arange(labels.n_classes)
         if rounds.informative:
-            unrecognised = unjudged.unrecognised(labels.subset(rows), last.predicted, config)
-        own, blind = with_answers(last, features, rows, labels, too_small, config)
-        head = rounds.classifier(last, own.kinds == OUT_OF_SET, balance)
+            unrecognised = unjudged.unrecognised(known, last.predicted, config)
+        uninformative, untrusted = len(unrecognised) == labels.n_classes, verdicts_of(last, bound)
+        # An image that clearly belongs elsewhere is flagged even if its class is not recognised.
+        by_default = np.isin(known.given, too_small) | (
+            np.isin(known.given, unrecognised) & ((untrusted.kinds == CLEAN) | uninformative)
+        )
+        checked = np.flatnonzero(~by_default & (known.given != NO_LABEL))
+        prior_interval = interval_of(last, checked)
+        corrected, interval = with_trusted_labels(
+            last, untrusted, prior_interval, features, rows, known, checked, config
+        )
+        head = rounds.classifier(last, corrected.kinds == OUT_OF_SET, balance)
         advance(1)
 
     def spread(values: np.ndarray, elsewhere: float = 0) -> np.ndarray:
+        """Return values for all rows, from those for the rows that have a class."""
         whole = np.full((len(features), *values.shape[1:]), elsewhere, values.dtype)
         whole[rows] = values
         return whole
@@ -78,28 +101,25 @@ def audit(
     unlabelled = np.flatnonzero(labels.best == NO_LABEL)
     guessed = head.verdicts(features, unlabelled)
     verdicts, unanswered = (
-        Verdicts(spread(part.probabilities), spread(part.suggested)) for part in (own, blind)
+        Verdicts(spread(part.probabilities), spread(part.suggested))
+        for part in (corrected, untrusted)
     )
     for part in (verdicts, unanswered):
         part.probabilities[unlabelled], part.suggested[unlabelled] = guessed
     candidates = candidates_of(last, rows, len(features))
     head.fill(candidates, features, unlabelled)
-    uninformative = len(unrecognised) == labels.n_classes
-    # An image that clearly belongs elsewhere is flagged even if its own class is not recognised.
-    by_default = np.isin(labels.given, too_small) | (
-        np.isin(labels.given, unrecognised) & ((unanswered.kinds == CLEAN) | uninformative)
-    )
-    judged, deviation = ~by_default | (labels.trusted != NO_LABEL), last.evidence.deviation[:, 0]
+    judged = ~spread(by_default) | (labels.trusted != NO_LABEL)
     return Audit(
         verdicts=verdicts.with_defaults(~judged, labels),
-        unanswered=unanswered.with_defaults(by_default, labels),
+        unanswered=unanswered.with_defaults(spread(by_default), labels),
         judged=judged,
-        checked=~by_default,
-        deviation=spread(deviation.numpy()),
-        unusual=spread(last.model.unusual_probability(deviation).numpy()),
-        junk=spread(last.evidence.junk.numpy()),
-        blamed=spread(rounds.blamed, NO_PHRASE),
-        name_usefulness=rounds.usefulness if names and len(names.junk) else None,
+        checked=~spread(by_default),
+        noise_interval=over_all_labels(interval, len(checked), known.answers[by_default]),
+        prior_interval=prior_interval,
+        deviation=spread(rounds.cores.deviation[:, 0]),
+        junk=spread(rounds.junk.probability),
+        blamed=spread(rounds.junk.blamed, NO_PHRASE),
+        name_usefulness=rounds.junk.usefulness,
         candidates=candidates,
         head=head,
         unjudged_classes=np.union1d(too_small, unrecognised),
@@ -110,7 +130,7 @@ def audit(
 
 
 def plain_training(features: np.ndarray, labels: Labels, balance: bool, seed: int) -> Audit:
-    """Fit the rival that believes every given label: the same model, with no noise in it."""
+    """Fit the baseline, which is trained on the given labels: the same model without noise."""
     untrusted = replace(labels, trusted=np.full(len(features), NO_LABEL))
     with showing(False):
         return audit(features, untrusted, balance, seed, NOISE_FREE)

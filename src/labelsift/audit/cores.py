@@ -3,17 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
-from scipy.stats import norm
 
-from labelsift.audit.config import Config
+from labelsift.audit.config import DEFAULTS, Config
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.sphere import blocks, sample, split_by, unit
 
-MOST_MEMBERS = 2000  # of a class, from which its core is found
+MOST_MEMBERS = DEFAULTS.sample_size  # of a class, from which its core is found
 DEVIATIONS = (-2, 4)  # the range in which a deviation says more the larger it is
-STEPS = 3
-EM_STEPS = 20
 
 
 def directions(features: np.ndarray) -> np.ndarray:
@@ -27,23 +23,21 @@ def directions(features: np.ndarray) -> np.ndarray:
 
 def core_of(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean direction of the nearer half, which a minority cannot pull, and that half."""
-    core = vectors.mean(0)
-    for _ in range(STEPS):
-        similarity = vectors @ core
+    nearer = np.ones(len(vectors), bool)
+    for _ in range(3):
+        similarity = vectors @ vectors[nearer].mean(0)
         nearer = similarity >= np.median(similarity)
-        core = vectors[nearer].mean(0)
-    return unit(core), nearer
+    return unit(vectors[nearer].mean(0)), nearer
 
 
 @dataclass(frozen=True)
 class Cores:
     references: np.ndarray  # directions of images from the cores of all classes
     usual_similarity: float  # the median, of an image to its nearest references
-    # For each row:
-    remoteness: np.ndarray  # 0 at the usual similarity to the references, 1 at none
-    remote: np.ndarray  # the probability that so high a remoteness is no part of the usual spread
-    # (n, 2) in robust standard deviations, from the cores of its labelled and predicted classes
-    deviation: np.ndarray
+    spread: float  # of that similarity, as a share of the usual one
+    # For each row, in robust standard deviations:
+    remoteness: np.ndarray  # how much less similar to its nearest references it is than usual
+    deviation: np.ndarray  # (n, 2): the distance from the cores of its label and predicted class
 
     @classmethod
     def of(
@@ -58,13 +52,13 @@ class Cores:
         """Find each class's core among the members that are also `predicted` to be such."""
         best, everyone = labels.best, np.arange(len(rows))
         centres = np.zeros((labels.n_classes + 1, features.shape[1]), np.float32)
-        inner = [everyone[:0]]
-        for members in split_by(best, everyone[best < labels.n_classes]):
+        core_rows, counted = [everyone[:0]], labels.independent()
+        for members in split_by(best, everyone[counted & (best < labels.n_classes)]):
             agreed = members[predicted[members] == best[members]]
-            pool = sample(agreed if len(agreed) else members, MOST_MEMBERS, seed)
+            pool = sample(agreed if len(agreed) else members, config.sample_size, seed)
             centres[best[pool[0]]], nearer = core_of(directions(features[rows[pool]]))
-            inner.append(pool[nearer])
-        chosen = sample(np.concatenate(inner), config.references, seed)
+            core_rows.append(pool[nearer])
+        chosen = sample(np.concatenate(core_rows), config.sample_size, seed)
         references = directions(features[rows[chosen]])
         classes = np.c_[labels.given, predicted]
         to_references = np.zeros(len(rows), np.float32)
@@ -76,39 +70,20 @@ class Cores:
             similarity = np.where(related, np.float32(0), vectors @ references.T)
             if count := min(config.neighbours, len(chosen)):
                 to_references[block] = np.partition(similarity, -count)[:, -count:].mean(1)
-        usual = float(np.median(to_references))
-        remoteness = (usual - to_references) / max(usual, 1e-3)
-        deviation = _deviation(to_cores, labels.given, predicted)
-        return cls(references, usual, remoteness, _remote(remoteness, config), deviation)
-
-    @classmethod
-    def at(cls, remoteness: np.ndarray, config: Config) -> "Cores":
-        """Return the cues of new images, whose remoteness a classifier has measured."""
-        deviation = np.zeros((len(remoteness), 2), np.float32)
-        return cls(np.zeros((0, 0)), 0.0, remoteness, _remote(remoteness, config), deviation)
+        usual = float(np.median(to_references[counted]))
+        loss = (usual - to_references) / max(usual, 1e-3)
+        spread = float(np.clip(_robust_deviation(loss[counted]), *config.remoteness_spread))
+        deviation = _deviation(to_cores, labels.given, counted & (labels.given == predicted))
+        return cls(references, usual, spread, loss / np.float32(spread), deviation)
 
 
-def _remote(remoteness: np.ndarray, config: Config) -> np.ndarray:
-    """Return the posterior of a mixture of two normals, whose weights are fitted by EM."""
-    mean, deviation = config.foreign_remoteness
-    spread = np.clip(_spread(remoteness), *config.usual_remoteness_spread)
-    values = remoteness.clip(0, mean)
-    log_ratio = norm.logpdf(values, mean, deviation) - norm.logpdf(values, 0, spread)
-    share = 0.5
-    for _ in range(EM_STEPS):
-        remote = expit(logit(share) + log_ratio)
-        share = (remote.sum() + 0.5) / (len(remote) + 1)
-    return remote.astype(np.float32)
-
-
-def _spread(values: np.ndarray) -> float:
+def _robust_deviation(values: np.ndarray) -> float:
     """Return the standard deviation, from quantiles that a minority hardly moves."""
     return float(np.diff(np.quantile(values, [0.16, 0.84]))[0]) / 2
 
 
-def _deviation(to_cores: np.ndarray, given: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    agreed = to_cores[given == predicted, 0]
-    if not len(agreed):
+def _deviation(to_cores: np.ndarray, given: np.ndarray, undisputed: np.ndarray) -> np.ndarray:
+    if not len(usual := to_cores[undisputed, 0]):
         return np.zeros_like(to_cores)
-    deviation = (np.median(agreed) - to_cores) / max(_spread(agreed), 1e-3)
+    deviation = (np.median(usual) - to_cores) / max(_robust_deviation(usual), 1e-3)
     return deviation * (given != NO_LABEL)[:, None]

@@ -1,57 +1,65 @@
 """Fitting the model: maximum a posteriori, on the out-of-fold likelihood of the labels."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import torch
 from scipy import optimize, sparse
 from torch import Tensor
 
-from labelsift.audit.config import Config
+from labelsift.audit.config import Config, Normal
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.model import TINY, Model, Parameters
 from labelsift.audit.records import NO_LABEL
 from labelsift.audit.threads import one_blas_thread
 
 NAMES = [field.name for field in fields(Parameters)]
-BY_CLASS = {"class_bias", "pair_log_odds"}
 FARTHEST = 8  # prior deviations; keeps the line search from overflowing
 CURVATURE = 0.05  # of a row's log-likelihood, roughly: it puts the parameters on one scale
-FIRST_SCATTERED_BIAS = -4.0  # near its prior mean, the gradient is too flat to leave
+Priors = dict[str, Normal]
 
 
-def estimate(evidence: Evidence, config: Config) -> Model:
-    """Give each class its commonest wrong label as a pair, and keep the pairs that pay."""
-    start = prior_model(evidence.n_classes, config)
-    pairs, symmetry = _commonest_errors(start, evidence)
-    model = maximise(Model(start.parameters, pairs, config), evidence)
-    pairs = torch.where(_pairs_that_pay(model, evidence, symmetry), pairs, NO_LABEL)
-    return maximise(Model(model.parameters, pairs, config), evidence)
-
-
-def prior_model(n_classes: int, config: Config) -> Model:
-    means = {
-        name: torch.full((n_classes,) * (name in BY_CLASS), float(getattr(config, name).mean))
-        for name in NAMES
+def priors(config: Config) -> Priors:
+    vague = config.error_log_odds.deviation  # the same for all log-odds
+    return {
+        "log_temperature": Normal(0, config.scale_deviation),
+        "class_bias": Normal(0, 1),  # ridge regression shrinks small classes most
+        "logit_weight": Normal(0, 1),  # logits from outside may mean nothing
+        "outsider_bias": Normal(config.outsider_bias, vague),
+        "log_cue_factors": Normal(0, config.scale_deviation),
+        "error_log_odds": config.error_log_odds,
+        "look_alike_log_odds": Normal(config.look_alike_log_odds, vague),
+        "pair_log_odds": config.error_log_odds,
     }
-    if config.scattered_bias.deviation:
-        means["scattered_bias"] = torch.tensor(FIRST_SCATTERED_BIAS)
+
+
+def estimate(evidence: Evidence, config: Config, **other_priors: Normal) -> Model:
+    """Fit with each class's commonest wrong label as a pair flip, and keep the pairs that pass."""
+    chosen = priors(config) | other_priors
+    model = prior_model(evidence.n_classes, config, chosen)
+    if config.pair_flips:
+        pairs, symmetry = _commonest_errors(model, evidence)
+        model = maximise(replace(model, pairs=pairs), evidence, chosen)
+        significant = _significant_pairs(model, evidence, symmetry)
+        model = replace(model, pairs=torch.where(significant, model.pairs, NO_LABEL))
+    return maximise(model, evidence, chosen)
+
+
+def prior_model(n_classes: int, config: Config, chosen: Priors) -> Model:
+    shapes = {"class_bias": [n_classes], "pair_log_odds": [n_classes], "log_cue_factors": [3]}
+    means = {name: torch.full(shapes.get(name, []), float(chosen[name].mean)) for name in NAMES}
     return Model(Parameters(**means), torch.full((n_classes,), NO_LABEL), config)
 
 
 def log_likelihood(model: Model, evidence: Evidence) -> Tensor:
-    """Return log P(given label, trusted class) for each row."""
-    if evidence.possible.all():
-        return (model.label_probability(evidence) + TINY).log()
-    # An answer that the features cannot explain must not flatten every probability.
-    return ((model.joint(evidence) * evidence.possible).sum(1) + 1e-6).log()
+    return (model.label_probability(evidence) + TINY).log()
 
 
-def maximise(start: Model, evidence: Evidence) -> Model:
-    config, first = start.config, [getattr(start.parameters, name) for name in NAMES]
+def maximise(start: Model, evidence: Evidence, chosen: Priors) -> Model:
+    first = [getattr(start.parameters, name) for name in NAMES]
     sizes = [value.numel() for value in first]
-    means, deviations = np.repeat([getattr(config, name) for name in NAMES], sizes, axis=0).T
+    means, deviations = np.repeat([chosen[name] for name in NAMES], sizes, axis=0).T.astype(float)
     rows_each = len(evidence.given) / np.repeat(sizes, sizes)
     shrinkage = 1 / np.sqrt(1 + CURVATURE * rows_each * deviations**2)
     steps = deviations * shrinkage
@@ -59,7 +67,7 @@ def maximise(start: Model, evidence: Evidence) -> Model:
     def model_at(point: Tensor) -> Model:
         values = (torch.as_tensor(means) + torch.as_tensor(steps) * point).float().split(sizes)
         shaped = (value.view(like.shape) for value, like in zip(values, first, strict=True))
-        return Model(Parameters(*shaped), start.pairs, config)
+        return replace(start, parameters=Parameters(*shaped))
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         with torch.enable_grad():
@@ -71,15 +79,17 @@ def maximise(start: Model, evidence: Evidence) -> Model:
 
     flat = torch.cat([value.flatten() for value in first]).numpy()
     with one_blas_thread():
-        found = optimize.minimize(
+        result = optimize.minimize(
             loss,
             (flat - means) / np.where(steps > 0, steps, np.inf),
             jac=True,
             method="L-BFGS-B",
             bounds=optimize.Bounds(-FARTHEST / shrinkage, FARTHEST / shrinkage),
-            options={"maxiter": config.steps, "maxcor": 20, "gtol": 0.02, "ftol": 1e-7},
+            options={"maxiter": 500, "maxcor": 20, "gtol": 0.02, "ftol": 1e-7},
         )
-    return model_at(torch.tensor(found.x))
+    # A line search that fails at float32's rounding has converged too: the gradient shows it.
+    converged = bool(result.success or np.abs(result.jac).max() < 1)
+    return replace(model_at(torch.tensor(result.x)), converged=converged)
 
 
 def _commonest_errors(model: Model, evidence: Evidence) -> tuple[Tensor, Tensor]:
@@ -97,18 +107,23 @@ def _commonest_errors(model: Model, evidence: Evidence) -> tuple[Tensor, Tensor]
     return torch.as_tensor(np.where(forward > 0, labels, NO_LABEL)), torch.as_tensor(symmetry)
 
 
-def _pairs_that_pay(model: Model, evidence: Evidence, symmetry: Tensor) -> Tensor:
-    """Compare what each pair adds to the log-likelihood with what it must."""
-    config, n_classes = model.config, evidence.n_classes
+def _significant_pairs(model: Model, evidence: Evidence, symmetry: Tensor) -> Tensor:
+    """Keep a pair flip only if it raises the log-likelihood by more than its penalty.
+
+    The penalty is that of choosing one label among all. The classifier's own confusions look like
+    a flip too. They run both ways, between classes whose means are close, and as far as the pair
+    does the same, the penalty grows with the number of images that the classifier gets wrong.
+    """
+    n_classes, means = evidence.n_classes, torch.as_tensor(evidence.likeness.means)
     p = model.class_probabilities(evidence)
     prior = (1 - model.outsider_probability(evidence))[:, None] * p
     labelled = model.label_probability(evidence)[:, None] + TINY
-    explained = prior * model.noise_matrix(evidence).pair / labelled
+    explained = prior * model.transitions(evidence).pair / labelled
 
     def by_class(values: Tensor) -> Tensor:
         return evidence.classes.flatten().bincount(values.flatten(), n_classes + 1)[:-1]
 
     gain = by_class(-(1 - explained).clamp(1e-6).log() - explained)
-    confusion = by_class(prior * (1 - p)) * symmetry.sqrt()
-    cost = config.pair_choice_cost * math.log(n_classes) + config.pair_confusion_cost * confusion
-    return gain > cost
+    squared_distance = (means - means[model.pairs]).square().sum(1) + TINY
+    confusion = by_class(prior * (1 - p)) * symmetry.sqrt() / squared_distance
+    return gain > math.log(n_classes) + confusion

@@ -1,13 +1,13 @@
-"""All that the model is told about each image, as tensors."""
+"""All that the model knows about each image, as tensors."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from labelsift.audit.cores import Cores
 from labelsift.audit.likeness import Likeness
+from labelsift.audit.neighbours import Disagreement
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.scores import Scores
 
@@ -18,61 +18,58 @@ CONFIDENT = 0.9  # the quantile of the top scores that counts as a full score
 class Evidence:
     """Tables have a column for each candidate class; class `n_classes` is all the unlisted ones."""
 
+    # The image.
     classes: Tensor  # (n, k)
     scores: Tensor  # (n, k) out of fold, in units of `full_score`
     logits: Tensor  # (n, k) from outside, such as those of the class names; or else zeros
-    look_alike: Tensor  # (n, k): A[class, given label], and 0 for that label itself
-    overlaps: Tensor  # (n, k): whether the class overlaps with the given label
+    outsider_cues: Tensor  # (n, 3): low score, outsider score and remoteness
+    junk: Tensor  # (n,) the probability, by the class names; 0 without them
+    # Its label.
     given: Tensor  # (n,)
     label_share: Tensor  # (n,) of the given label among all labels
-    possible: Tensor  # (n, k + 1), outsiders last: false where a trusted class rules it out
-    # The cues.
-    low_score: Tensor  # 0 at the `usual_score`, 1 where no class scores at all
-    outsider_score: Tensor
-    remoteness: Tensor
-    remote: Tensor
-    deviation: Tensor  # (n, 2): from the labelled class, and from the predicted one
-    junk: Tensor  # the probability, by the class names; 0 without them
-    # Of the whole set.
-    n_classes: int
-    unlisted: int
-    look_alike_sums: np.ndarray  # of the rows of A
-    label_shares: np.ndarray
+    look_alike: Tensor  # (n, k): A[class, given label], and 0 for that label itself
+    acceptable: Tensor  # (n, k): whether the class is the label, or overlaps with it
+    deviation: Tensor  # (n,) from the core of the labelled class
+    linear_surprise: Tensor  # (n,) -log P(label) by the linear classifier, or NaN without one
+    # The whole set.
+    likeness: Likeness
+    unlisted: int  # how many classes the last column stands for
     full_score: float
     usual_score: float
+    disagreement: Disagreement = field(default_factory=Disagreement)
 
     @classmethod
-    def of(cls, scores: Scores, labels: Labels, likeness: Likeness, cores: Cores) -> "Evidence":
-        given, trusted, top = labels.given, labels.trusted[:, None], scores.top
+    def of(
+        cls, scores: Scores, labels: Labels, likeness: Likeness, remoteness: np.ndarray
+    ) -> "Evidence":
+        given, top, nothing = labels.given, scores.top, np.zeros(len(labels.given), np.float32)
         usual, full = np.quantile(top, [0.5, CONFIDENT]).clip(1e-3).tolist()
         counts = np.bincount(given[given != NO_LABEL], minlength=labels.n_classes)
-        listed = (scores.classes == trusted) & (scores.classes < labels.n_classes)
+        is_label = scores.classes == given[:, None]
         arrays = {
             "classes": scores.classes,
             "scores": scores.values / full,
-            "logits": np.zeros((len(given), 1), np.float32),
-            "look_alike": likeness.entries(scores.classes, given)
-            * (scores.classes != given[:, None]),
-            "overlaps": likeness.overlaps(scores.classes, given),
+            "logits": nothing[:, None],
+            "outsider_cues": np.c_[1 - top / usual, scores.outsider, remoteness],
+            "junk": nothing,
             "given": given,
             "label_share": np.r_[counts / max(counts.sum(), 1), 1].astype(np.float32)[given],
-            "possible": np.c_[listed, trusted == labels.n_classes] | (trusted == NO_LABEL),
-            "low_score": 1 - top / usual,
-            "outsider_score": scores.outsider,
-            "remoteness": cores.remoteness,
-            "remote": cores.remote,
-            "deviation": cores.deviation,
-            "junk": np.zeros(len(given), np.float32),
+            "look_alike": likeness.entries(scores.classes, given) * ~is_label,
+            "acceptable": is_label | likeness.overlaps(scores.classes, given),
+            "deviation": nothing,
+            "linear_surprise": nothing + np.nan,
         }
         return cls(
             **{name: torch.as_tensor(array) for name, array in arrays.items()},
-            n_classes=labels.n_classes,
+            likeness=likeness,
             unlisted=scores.unlisted,
-            look_alike_sums=likeness.row_sums,
-            label_shares=((counts + 1) / (counts + 1).sum()).astype(np.float32),
             full_score=full,
             usual_score=usual,
         )
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.likeness.means)
 
     @property
     def is_label(self) -> Tensor:

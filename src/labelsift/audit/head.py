@@ -1,5 +1,7 @@
 """The audit's classifier, as a plain module for `predict` and ONNX."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,12 +9,14 @@ from torch.nn import functional
 
 from labelsift.audit.cores import Cores
 from labelsift.audit.evidence import Evidence
-from labelsift.audit.model import Model, bend
+from labelsift.audit.model import Model, compress_scores
 from labelsift.audit.records import Candidates
 from labelsift.audit.ridge import Ridge
 from labelsift.audit.sphere import blocks
 
-NOVELTY_SLOPE = 10.0  # of the log-odds; it moves no image across one half
+# The classifier is taught the run's outsiders, also junk that suits its label. These cue weights
+# and bias call a new image such junk where that score is above one half.
+TAUGHT_JUNK = np.array([0, 20, 0, -10], np.float32)
 
 
 class KernelHead(nn.Module):
@@ -27,24 +31,31 @@ class KernelHead(nn.Module):
     sharpness: Tensor
     weights: Tensor  # a column for each class, then one for outsiders
     full_score: Tensor
-    knee: Tensor
+    knee: Tensor  # `Config.asinh_scale`
     scale: Tensor
     biases: Tensor
     class_scales: Tensor  # 1, unless the classes are balanced
     references: Tensor
     usual: Tensor  # top score, and similarity to the references
-    outside: Tensor  # a row of log-odds for each way of being an outsider: cue weights, then bias
+    outside: Tensor  # cue weights and a bias: for the novelty, and for the junk that was taught
 
     def __init__(
-        self, n_features: int, n_landmarks: int, n_classes: int, n_references: int, neighbours: int
+        self,
+        n_features: int,
+        n_landmarks: int,
+        n_classes: int,
+        n_references: int,
+        neighbours: int,
+        remoteness_spread: float = 1,
     ) -> None:
         super().__init__()
-        self.shape = {
+        self.shape: dict[str, Any] = {
             "n_features": n_features,
             "n_landmarks": n_landmarks,
             "n_classes": n_classes,
             "n_references": n_references,
             "neighbours": neighbours,
+            "remoteness_spread": remoteness_spread,
         }
         sizes = {
             "centre": (n_features,),
@@ -70,10 +81,13 @@ class KernelHead(nn.Module):
         known: np.ndarray,
     ) -> "KernelHead":
         """Build the head. `known` masks the rows of known classes, which set the novelty limit."""
-        config, own, (count, size) = model.config, model.parameters, cores.references.shape
-        head = cls(size, len(weights), evidence.n_classes, count, min(config.neighbours, count))
-        novelty = (evidence.low_score + evidence.outsider_score + evidence.remoteness)[known]
-        limit = np.quantile(novelty, 1 - config.false_unknowns) if len(novelty) else 0
+        config, parameters, (count, size) = model.config, model.parameters, cores.references.shape
+        neighbours = min(config.neighbours, count)
+        head = cls(size, len(weights), evidence.n_classes, count, neighbours, cores.spread)
+        # New images may hold outsiders even if the training set held none, so the bias has a floor.
+        novelty, bias = model.novelty(evidence)[known], float(parameters.outsider_bias)
+        if len(novelty) and model.cue_weights.any():
+            bias = max(bias, -float(np.quantile(novelty, 1 - config.false_unknowns)))
         values = {
             "centre": ridge.sphere.centre,
             "spread": ridge.sphere.spread,
@@ -81,24 +95,25 @@ class KernelHead(nn.Module):
             "sharpness": config.sharpness,
             "weights": weights,
             "full_score": evidence.full_score,
-            "knee": config.knee,
+            "knee": config.asinh_scale,
             "scale": model.inverse_temperature(evidence.n_classes),
-            "biases": own.class_bias,
+            "biases": parameters.class_bias,
             "class_scales": head.class_scales,
             "references": cores.references,
             "usual": [evidence.usual_score, cores.usual_similarity],
-            "outside": [
-                [own.low_score_weight, own.outsider_score_weight, 0, own.scattered_bias],
-                [*[NOVELTY_SLOPE] * 3, -NOVELTY_SLOPE * limit],
-            ],
+            "outside": np.stack([np.r_[model.cue_weights, bias], TAUGHT_JUNK]),
         }
         head.load_state_dict({name: torch.as_tensor(value) for name, value in values.items()})
         return head
 
-    def balance(self, class_sizes: np.ndarray, power: float) -> None:
-        """Predict as if all classes were equally common."""
+    def balance(self, class_sizes: np.ndarray) -> None:
+        """Predict as if all classes were equally common.
+
+        Ridge regression shrinks the scores of a small class towards 0, which a bias cannot undo. So
+        each class's scores are divided by the square root of its size.
+        """
         log_sizes = torch.as_tensor(class_sizes).clamp(min=1).log()
-        self.class_scales.copy_((-power * (log_sizes - log_sizes.mean())).exp())
+        self.class_scales.copy_(((log_sizes.mean() - log_sizes) / 2).exp())
         self.biases.zero_()
 
     def verdicts(self, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,10 +126,10 @@ class KernelHead(nn.Module):
 
     def fill(self, candidates: Candidates, features: np.ndarray, rows: np.ndarray) -> None:
         """Write the likeliest classes of `rows`, which took no part in the fit."""
-        for own in blocks(rows):
-            probabilities = self(torch.as_tensor(features[own]).float())[0]
+        for block in blocks(rows):
+            probabilities = self(torch.as_tensor(features[block]).float())[0]
             best = probabilities.topk(candidates.classes.shape[1])
-            candidates.classes[own], candidates.probabilities[own] = best.indices, best.values
+            candidates.classes[block], candidates.probabilities[block] = best.indices, best.values
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         logits, cues = self.logits_and_cues(features)
@@ -127,10 +142,11 @@ class KernelHead(nn.Module):
         cosines = functional.normalize(centred) @ self.landmarks.T
         scores = (self.sharpness * (cosines - 1)).exp() @ self.weights
         scaled = scores[:, :-1] * self.class_scales / self.full_score
-        logits = self.scale * bend(scaled, self.knee) + self.biases
+        logits = self.scale * compress_scores(scaled, self.knee) + self.biases
         directions = functional.normalize(features - features.mean(1, keepdim=True))
         nearest = (directions @ self.references.T).topk(self.shape["neighbours"]).values
         usual_score, usual_similarity = self.usual
         low_score = 1 - scores[:, :-1].amax(1) / usual_score
         remoteness = (usual_similarity - nearest.mean(1)) / usual_similarity.clamp(min=1e-3)
+        remoteness = remoteness / self.shape["remoteness_spread"]
         return logits, torch.stack([low_score, scores[:, -1], remoteness], 1)

@@ -1,5 +1,6 @@
 """Which classes look alike, and which overlap."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ class Likeness:
     slope: float
     scale: float  # makes the rows of A sum to 1 on average
     row_sums: np.ndarray
+    row_maxima: np.ndarray
     overlapping: np.ndarray  # (pairs, 2)
 
     @classmethod
@@ -32,7 +34,9 @@ class Likeness:
         """Take each class's mean from the images `predicted` as it, which resists wrong labels."""
         members = one_hot(predicted, labels.n_classes)
         parts = blocks(np.arange(len(rows)))
-        means = unit(np.asarray(sum(members[own].T @ sphere[rows[own]] for own in parts))[:-1])
+        means = unit(
+            np.asarray(sum(members[block].T @ sphere[rows[block]] for block in parts))[:-1]
+        )
         return cls.from_means(means, _overlapping(means, labels, predicted, config), config)
 
     @classmethod
@@ -41,12 +45,13 @@ class Likeness:
         some = means[sample(np.arange(n_classes), BLOCK, 0)]
         cosines = (some @ some.T)[~np.eye(len(some), dtype=bool)]
         slope = config.look_alike_slope / max(float(cosines.std()), LEAST_SPREAD)
-        sums = np.zeros(n_classes, np.float32)
-        for own in blocks(np.arange(n_classes)):
-            weights = np.exp(slope * means[own] @ means.T)
-            sums[own] = weights.sum(1) - weights[np.arange(len(own)), own]
+        sums, maxima = np.zeros((2, n_classes), np.float32)
+        for block in blocks(np.arange(n_classes)):
+            weights = np.exp(slope * means[block] @ means.T)
+            weights[np.arange(len(block)), block] = 0
+            sums[block], maxima[block] = weights.sum(1), weights.max(1)
         scale = 1 / float(sums.mean())
-        return cls(means, slope, scale, sums * scale, overlapping)
+        return cls(means, slope, scale, sums * scale, maxima * scale, overlapping)
 
     def entries(self, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
         """Return A[class, given label] for each row's candidate `classes`."""
@@ -60,20 +65,39 @@ class Likeness:
 
     def overlaps(self, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
         """Return whether each of a row's `classes` overlaps with its given label."""
-        found, width = np.zeros(classes.shape, bool), len(self.means) + 1
+        overlaps, width = np.zeros(classes.shape, bool), len(self.means) + 1
         rows = np.isin(given, self.overlapping)
         pairs = np.r_[self.overlapping, self.overlapping[:, ::-1]]
-        found[rows] = np.isin(classes[rows] * width + given[rows, None], pairs @ [width, 1])
-        return found
+        overlaps[rows] = np.isin(classes[rows] * width + given[rows, None], pairs @ [width, 1])
+        return overlaps
 
 
 def _overlapping(
     means: np.ndarray, labels: Labels, predicted: np.ndarray, config: Config
 ) -> np.ndarray:
+    """Return the pairs of classes that people use for one thing.
+
+    That the classifier confuses them is not enough, as weak features do that to any two.
+    """
     moved = (labels.given != NO_LABEL) & (labels.given != predicted)
     sizes = np.bincount(labels.given[labels.given != NO_LABEL], minlength=labels.n_classes)
     pairs = np.sort(np.c_[labels.given, predicted][moved], axis=1)
     pairs, pair_of = np.unique(pairs, axis=0, return_inverse=True)
     exchange = np.bincount(pair_of.ravel(), 1 / sizes[labels.given[moved]], len(pairs))
     pairs = pairs[exchange > config.overlap_exchange]
-    return pairs[(means[pairs[:, 0]] * means[pairs[:, 1]]).sum(1) > config.overlap_cosine]
+    pairs = pairs[(means[pairs[:, 0]] * means[pairs[:, 1]]).sum(1) > config.overlap_cosine]
+    return pairs[[_used_for_one_thing(labels, *pair) for pair in pairs]] if len(pairs) else pairs
+
+
+def _used_for_one_thing(labels: Labels, first: int, second: int) -> bool:
+    """Whether one name is part of the other, or one picture in fifty has both labels."""
+    if labels.class_names:
+        words, others = (
+            set(re.findall(r"[^\W_]+", labels.class_names[k].lower())) for k in (first, second)
+        )
+        if words and others and (words <= others or others <= words):
+            return True
+    if labels.sources is None:
+        return False
+    pictures = [np.unique(labels.sources[labels.given == number]) for number in (first, second)]
+    return len(np.intersect1d(*pictures)) > max(1, min(map(len, pictures)) / 50)

@@ -1,23 +1,21 @@
-"""Judging labels that the classifier has never seen: a test split, or a new batch."""
+"""Judging labels that the classifier has never seen: a held-out split, or a new batch."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import torch
 from scipy.special import expit
 
-from labelsift.audit.config import DEFAULTS, IGNORED, Config, Normal
-from labelsift.audit.cores import Cores
-from labelsift.audit.estimation import estimate
+from labelsift.audit.config import DEFAULTS, Config, Normal
 from labelsift.audit.evidence import Evidence
-from labelsift.audit.head import NOVELTY_SLOPE
+from labelsift.audit.head import TAUGHT_JUNK
+from labelsift.audit.interval import Interval
 from labelsift.audit.likeness import Likeness
-from labelsift.audit.records import Labels, Verdicts
+from labelsift.audit.records import NO_LABEL, Labels, Verdicts
 from labelsift.audit.rounds import Round
 from labelsift.audit.scores import Scores
 from labelsift.audit.sphere import sample
-from labelsift.audit.verdicts import verdicts_of
+from labelsift.audit.verdicts import interval_of, verdicts_of
 
 
 @torch.no_grad()
@@ -26,7 +24,7 @@ def judge_new_labels(
     labels: Labels,
     likeness: Likeness,
     config: Config = DEFAULTS,
-) -> Verdicts:
+) -> tuple[Verdicts, Interval]:
     """Fit the noise of these labels alone. `parts` are rows, their logits and their head's cues.
 
     The model is the audit's, with the classifier's logits in place of out-of-fold scores.
@@ -34,24 +32,25 @@ def judge_new_labels(
     cues = np.zeros((len(labels.given), 3), np.float32)
 
     def scored() -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        for rows, logits, own in parts:
-            cues[rows] = own
-            yield rows, np.c_[logits, own[:, 1]]
+        for rows, logits, outsider_cues in parts:
+            cues[rows] = outsider_cues
+            yield rows, np.c_[logits, outsider_cues[:, 1]]
 
     scores = Scores.collect(scored(), labels, config.candidates)
-    low_score, outsider_score, remoteness = cues.T.copy()
-    evidence = Evidence.of(scores, labels, likeness, Cores.at(remoteness, config)).with_cues(
+    evidence = Evidence.of(scores, labels, likeness, cues[:, 2]).with_cues(
         scores=np.zeros_like(scores.values),
         logits=scores.values,
-        low_score=low_score,
-        # The classifier was taught the run's outsiders, those that suit their labels too.
-        junk=expit(NOVELTY_SLOPE * (2 * outsider_score - 1)),
+        outsider_cues=cues,
+        junk=expit(cues @ TAUGHT_JUNK[:3] + TAUGHT_JUNK[3]),
     )
-    priors = replace(
+    labelled = np.flatnonzero(labels.given != NO_LABEL)
+    fit = Round.of(
+        labels,
+        scores,
+        evidence,
+        sample(labelled, config.rows_to_fit, 0),
         config,
-        log_temperature=IGNORED,
         class_bias=Normal(0, 0),
-        logit_weight=config.classifier_weight,
+        logit_weight=Normal(1, config.scale_deviation),  # the classifier is nearly calibrated
     )
-    some = evidence.subset(sample(np.arange(len(cues)), config.rows_to_fit, 0))
-    return Verdicts(*verdicts_of(Round(scores, evidence, estimate(some, priors))))
+    return verdicts_of(fit), interval_of(fit, labelled)

@@ -1,6 +1,6 @@
 """What goes into an audit and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Labels:
     groups: np.ndarray  # (n,) int64; rows of one group never vouch for each other
     sources: np.ndarray | None = None  # (n,) shared by copies, whose one label counts once
     files: np.ndarray | None = None  # (n,) shared by equal files, which have one true class
+    class_names: tuple[str, ...] = ()
 
     @property
     def best(self) -> np.ndarray:
@@ -34,9 +35,10 @@ class Labels:
         return np.select(cases, [NO_LABEL, CLEAN, OUT_OF_SET], MISLABELED)
 
     def subset(self, rows: np.ndarray) -> "Labels":
-        sources = None if self.sources is None else self.sources[rows]
-        parts = self.given[rows], self.n_classes, self.trusted[rows], self.groups[rows]
-        return Labels(*parts, sources, None if self.files is None else self.files[rows])
+        by_row = {
+            name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **{name: value[rows] for name, value in by_row.items()})
 
     def independent(self) -> np.ndarray:
         """Mask all rows but the further copies that carry the same label."""

@@ -12,6 +12,7 @@ from labelsift.audit.records import Labels
 from labelsift.audit.sphere import BLOCK, Sphere, blocks, sample, split_by, unit
 from labelsift.audit.threads import one_blas_thread
 
+PENALTIES = np.geomspace(10, 0.03, 6).tolist()  # the error out of fold chooses among them
 JITTER = 1e-3  # landmarks may coincide
 ROWS_PER_LANDMARK = 10
 MOST_KEPT_BYTES = 2**28  # a larger kernel map is computed anew in each pass
@@ -60,7 +61,7 @@ class Ridge:
         for batch in self._batches:
             self._grams[batch.fold] += self._gram(batch)
         self._whole = self._grams.sum(0)
-        self._system = self._system_for(max(config.penalties))
+        self._system = self._system_for(max(PENALTIES))
         self.tune(one_hot(labels.best, labels.n_classes), config)
 
     def weights(self, targets: sparse.csr_array) -> np.ndarray:
@@ -97,8 +98,8 @@ class Ridge:
         for batch in batches:
             if batch.rows.size > BLOCK:  # for one huge group, a new fit is cheaper than its H
                 factor = self._cholesky(gram - self._gram(batch), self._system.penalty)
-                own = _solve(factor, moments - self._moments(targets, [batch]))
-                yield from ((rows, kernel @ own) for rows, kernel in self._mapped(batch))
+                without = _solve(factor, moments - self._moments(targets, [batch]))
+                yield from ((rows, kernel @ without) for rows, kernel in self._mapped(batch))
                 continue
             ((rows, kernel),) = self._mapped(batch)
             wanted = targets[rows].toarray()
@@ -122,7 +123,7 @@ class Ridge:
         """Lower the penalty until the squared error of the left-out rows rises."""
         moments = self._moments(targets, self._batches)
         ends = np.cumsum([batch.rows.size for batch in self._batches])
-        some = self._batches[: np.searchsorted(ends, config.rows_to_tune) + 1]
+        some = self._batches[: np.searchsorted(ends, config.sample_size) + 1]
 
         def error() -> float:
             weights = _solve(self._system.factor, moments)
@@ -130,7 +131,7 @@ class Ridge:
             return sum(np.square(scores - targets[rows]).sum() for rows, scores in scored)
 
         least = error()
-        for penalty in [lower for lower in config.penalties if lower < self._system.penalty]:
+        for penalty in [lower for lower in PENALTIES if lower < self._system.penalty]:
             best, self._system = self._system, self._system_for(penalty)
             if not (lowered := error()) < least:
                 self._system = best
@@ -170,12 +171,12 @@ class Ridge:
         total = np.zeros((targets.shape[1], len(self.landmarks)))
         for batch in batches:
             for rows, kernel in self._mapped(batch):
-                own = targets[rows].T.tocsr()
-                present = np.flatnonzero(np.diff(own.indptr))
-                if own.nnz * DENSE_SPEED_UP > len(present) * len(rows):
-                    total[present] += own[present].toarray() @ kernel
+                by_class = targets[rows].T.tocsr()
+                present = np.flatnonzero(np.diff(by_class.indptr))
+                if by_class.nnz * DENSE_SPEED_UP > len(present) * len(rows):
+                    total[present] += by_class[present].toarray() @ kernel
                 else:
-                    total[present] += own[present].astype(float) @ kernel
+                    total[present] += by_class[present].astype(float) @ kernel
         return total.T
 
 

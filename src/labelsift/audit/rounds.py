@@ -8,14 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from labelsift.audit import unjudged
-from labelsift.audit.config import IGNORED, Config, Normal
+from labelsift.audit.config import Config, Normal
 from labelsift.audit.cores import DEVIATIONS, Cores
+from labelsift.audit.equal_files import pooled
 from labelsift.audit.estimation import estimate, log_likelihood
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.head import KernelHead
 from labelsift.audit.likeness import Likeness
+from labelsift.audit.linear import linear_surprise
 from labelsift.audit.model import Model
-from labelsift.audit.names import NO_PHRASE, Names, junk_probability, with_names
+from labelsift.audit.names import Junk, Misfit, Names
+from labelsift.audit.neighbours import Disagreement
+from labelsift.audit.posterior import Attribution, Bound, posterior
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.ridge import Ridge, ScoredRows, one_hot
 from labelsift.audit.scores import Scores
@@ -26,13 +30,52 @@ from labelsift.audit.sphere import Sphere, sample
 class Round:
     """Out-of-fold scores, and the model that was fitted to them."""
 
+    labels: Labels
     scores: Scores
     evidence: Evidence
     model: Model
+    attribution: Attribution
 
-    @cached_property
-    def posterior(self) -> np.ndarray:
-        return self.model.posterior(self.evidence).numpy()
+    @classmethod
+    def of(
+        cls,
+        labels: Labels,
+        scores: Scores,
+        evidence: Evidence,
+        rows: np.ndarray,
+        config: Config,
+        **priors: Normal,
+    ) -> "Round":
+        """Fit the model to `rows`."""
+        fitted_to = evidence.subset(rows)
+        model = estimate(fitted_to, config, **priors)
+        return cls(labels, scores, evidence, model, Attribution.of(model, fitted_to))
+
+    def posterior(self, bound: Bound = "expected") -> np.ndarray:
+        """Return P(true class | given labels), which no trusted label has entered."""
+        by_row = posterior(self.model, self.evidence, self.attribution, bound).numpy()
+        return pooled(by_row, self.model, self.evidence, self.labels)
+
+    def p_wrong(self, bound: Bound = "expected") -> np.ndarray:
+        right = (self.posterior(bound)[:, :-1] * self.evidence.acceptable.numpy()).sum(1)
+        return 1 - right.astype(float)
+
+    def targets(self, outsiders: np.ndarray | None = None) -> sparse.csr_array:
+        """Return the posterior as the targets of the next fit, with the trusted classes as such.
+
+        Only errors that the labels show are corrected. Unusual images may be a real minority, so
+        they keep their label.
+        """
+        nothing = np.zeros(len(self.labels.given), np.float32)
+        evidence = self.evidence.with_cues(deviation=nothing, linear_surprise=nothing + np.nan)
+        targets = replace(self, evidence=evidence).posterior("lowest")
+        if outsiders is not None:
+            targets[outsiders] = np.eye(targets.shape[1])[-1]
+        trusted, n_classes = self.labels.trusted[:, None], self.labels.n_classes
+        known = np.c_[
+            (self.scores.classes == trusted) & (trusted < n_classes), trusted == n_classes
+        ]
+        return self.scores.targets(np.where(trusted == NO_LABEL, targets, known))
 
     @cached_property
     def class_probabilities(self) -> np.ndarray:
@@ -42,22 +85,13 @@ class Round:
     def predicted(self) -> np.ndarray:
         return self.scores.class_with_most(self.class_probabilities)
 
-    @property
-    def p_clean(self) -> np.ndarray:
-        return (self.posterior[:, :-1] * self.evidence.is_label.numpy()).sum(1)
-
-    def unanswered(self) -> "Round":
-        """Return the round as it would judge each row without that row's trusted class."""
-        possible = np.ones(self.evidence.possible.shape, bool)
-        return replace(self, evidence=self.evidence.with_cues(possible=possible))
-
     def figures(self) -> dict[str, float]:
-        given = self.evidence.given.numpy()
-        labelled = given != NO_LABEL
+        labelled = self.labels.given != NO_LABEL
+        agreeing = self.predicted == self.labels.given
         return {
             "loss": round(-float(log_likelihood(self.model, self.evidence).mean()), 6),
-            "accuracy_on_given_labels": float((self.predicted == given)[labelled].mean()),
-            "flagged": int((self.p_clean[labelled] < 0.5).sum()),
+            "accuracy_on_given_labels": float(agreeing[labelled].mean()),
+            "flagged": int((self.p_wrong()[labelled] > 0.5).sum()),
         }
 
 
@@ -65,64 +99,59 @@ class Rounds:
     """What the rounds share. All arrays follow `rows`, which have a given or a trusted class."""
 
     def __init__(
-        self,
-        features: np.ndarray,
-        labels: Labels,
-        too_small: np.ndarray,
-        seed: int,
-        config: Config,
-        names: Names | None = None,
+        self, features: np.ndarray, labels: Labels, too_small: np.ndarray, seed: int, config: Config
     ) -> None:
         self.rows, self._config = np.flatnonzero(labels.best != NO_LABEL), config
-        own, sphere = labels.subset(self.rows), Sphere.of(features)
+        labels, sphere = labels.subset(self.rows), Sphere.of(features)
         # Nothing can vouch for a class that is too small, so it is taught as it is labelled.
-        kept = np.isin(own.given, too_small)
-        self._labels = own = replace(own, trusted=np.where(kept, own.best, own.trusted))
-        self._fitted = sample(np.flatnonzero(~kept & own.independent()), config.rows_to_fit, seed)
-        self._ridge = Ridge(sphere, self.rows, own, seed, config)
-        self._label_targets = one_hot(own.best, own.n_classes)
-        self._first_scores = self._collect(self._ridge.left_out(self._label_targets))
-        predicted = self._first_scores.class_with_most(self._first_scores.values)
-        self.informative = unjudged.informative(own, predicted, config)
-        self.likeness = Likeness.of(sphere, self.rows, own, predicted, config)
-        self._cores = Cores.of(features, self.rows, own, predicted, seed, config)
-        self._names, self._misfit = names and names.subset(self.rows), None
-        self.usefulness, self.blamed = 0.0, np.full(len(self.rows), NO_PHRASE)
-        if self._names and len(self._names.junk):
-            self.usefulness = self._names.usefulness(own, predicted)
-            self._config = with_names(config, self.usefulness)
-            self._misfit, self.blamed = self._misfit_to(self._names)
+        kept = np.isin(labels.given, too_small)
+        self._labels = labels = replace(labels, trusted=np.where(kept, labels.best, labels.trusted))
+        counted = ~kept & labels.independent() & (labels.given != NO_LABEL)
+        self._fitted = sample(np.flatnonzero(counted), config.rows_to_fit, seed)
+        self._ridge = Ridge(sphere, self.rows, labels, seed, config)
+        self._label_targets = one_hot(labels.best, labels.n_classes)
+        self._first_scores = scores = self._collect(self._ridge.left_out(self._label_targets))
+        predicted = scores.class_with_most(scores.values)
+        self.informative = unjudged.informative(labels, predicted, config)
+        self.likeness = Likeness.of(sphere, self.rows, labels, predicted, config)
+        self.cores = Cores.of(features, self.rows, labels, predicted, seed, config)
+        self._disagreement = Disagreement.of(sphere, self.rows, labels, scores, config)
+        self._surprise = np.full(len(self.rows), np.nan, np.float32)
+        if config.hidden_guesses:
+            folds = self._ridge.fold_of
+            self._surprise = linear_surprise(
+                sphere, self.rows, labels, folds, self.likeness, config
+            )
+        self._names: Names | None = None
+        self._misfit: Misfit | None = None
+        self.junk = Junk.unknown(len(self.rows))
 
-    def _misfit_to(self, names: Names) -> tuple[np.ndarray, np.ndarray]:
-        """Measure each image against its likeliest class, so that a wrong label is not junk."""
-        fit, config = self.first(), self._config
-        posterior = fit.model.posterior(fit.evidence, with_unusual=False).numpy()
-        classes = fit.scores.class_with_most(posterior[:, :-1])
-        kept, deviation = classes == self._labels.given, self._cores.deviation
-        misfit, blamed = names.misfit(classes, kept, self.usefulness, config)
+    def take_names(self, names: Names | Junk) -> None:
+        """Add the evidence of the class names, or of other logits, to all later rounds."""
+        if isinstance(names, Junk):
+            self.junk = names.subset(self.rows)
+            return
+        self._names = names = names.subset(self.rows)
+        if not len(names.junk):
+            return
+        # Each image is measured against its likeliest class, so that a wrong label is not junk.
+        first, config, deviation = self.first(), self._config, self.cores.deviation
+        classes = first.scores.class_with_most(first.posterior("lowest")[:, :-1])
+        kept = classes == self._labels.given
+        undisputed = np.flatnonzero(self._labels.best == first.predicted)
+        usefulness = names.usefulness(undisputed, first.predicted[undisputed])
+        misfit, blamed = names.misfit(classes, kept, usefulness, config)
         distance = np.where(kept, deviation[:, 0], deviation.min(1)).clip(*DEVIATIONS)
-        return misfit + self.usefulness * config.misfit_per_deviation * distance, blamed
-
-    def teacher(self, model: Model, evidence: Evidence) -> Model:
-        """Return the model of the names alone if they predict labels better than the scores do.
-
-        Scores take up the labels' own bias, as where one class is taken for another. Names cannot.
-        """
-        if not self._names:
-            return model
-        some = evidence.subset(self._fitted)
-        alone = estimate(some, replace(self._config, log_temperature=IGNORED))
-        gain = log_likelihood(alone, some) - log_likelihood(self._by_scores(evidence), some)
-        return alone if gain.sum() > 0 else model
-
-    def _by_scores(self, evidence: Evidence) -> Model:
-        config = replace(self._config, logit_weight=Normal(0, 0))
-        return estimate(evidence.subset(self._fitted), config)
+        misfit += usefulness * config.misfit_per_deviation * distance
+        self._misfit = Misfit(
+            misfit, 1 - first.posterior("lowest")[:, -1], names.not_scenery(config)
+        )
+        self.junk = Junk(self._misfit.junk_probability(0, config), blamed, usefulness)
 
     def first(self) -> Round:
         return self._round(self._first_scores)
 
-    def recursive(self, model: Model, advance: Callable[[int], None]) -> Round:
+    def recursive(self, first: Round, advance: Callable[[int], None]) -> Round:
         """Score each fold by a fit to posteriors that none of its labels has touched.
 
         Otherwise a label would come back to its own image through its neighbours' targets.
@@ -131,46 +160,44 @@ class Rounds:
         def by_fold() -> ScoredRows:
             for fold in np.unique(self._ridge.fold_of):
                 scores = self._collect(self._ridge.without_fold(self._label_targets, fold))
-                targets = _targets(model, scores, self._evidence(scores))
+                targets = replace(first, scores=scores, evidence=self._evidence(scores)).targets()
                 yield from self._ridge.left_out(targets, fold)
                 advance(1)
 
-        return self._round(self._collect(by_fold()))
+        scores = self._collect(by_fold())
+        if self._misfit:  # the scores now say which images resemble the junk found so far
+            probability = self._misfit.junk_probability(scores.outsider, self._config)
+            self.junk = replace(self.junk, probability=probability)
+        return self._round(scores)
 
     def classifier(self, last: Round, outsiders: np.ndarray, balance: bool) -> KernelHead:
         """Fit all rows. Those flagged as `outsiders` are taught as such, so `predict` agrees."""
-        targets = _targets(last.model, last.scores, last.evidence, outsiders)
+        targets = last.targets(outsiders)
         self._ridge.tune(targets, self._config)
-        weights = self._ridge.weights(targets)
-        model = self._by_scores(last.evidence) if self._names else last.model
-        head = KernelHead.of(self._ridge, weights, model, last.evidence, self._cores, ~outsiders)
+        weights, model = self._ridge.weights(targets), last.model
+        if self._names:  # new images have no such logits, so the scores are calibrated alone
+            evidence = last.evidence.subset(self._fitted)
+            model = estimate(evidence, self._config, logit_weight=Normal(0, 0))
+        head = KernelHead.of(self._ridge, weights, model, last.evidence, self.cores, ~outsiders)
         if balance:
-            head.balance(targets.sum(0)[:-1], self._config.balance_power)
+            head.balance(targets.sum(0)[:-1])
         return head
 
     def _collect(self, parts: ScoredRows) -> Scores:
         return Scores.collect(parts, self._labels, self._config.candidates)
 
     def _evidence(self, scores: Scores) -> Evidence:
-        evidence = Evidence.of(scores, self._labels, self.likeness, self._cores)
-        if self._names:
-            evidence = evidence.with_cues(logits=self._names.logits(scores.classes))
-        if self._misfit is not None:
-            misfit = self._misfit + self._config.misfit_per_outsider_score * scores.outsider
-            junk = junk_probability(misfit, 1 - self._cores.remote, self._config)
-            evidence = evidence.with_cues(junk=junk)
-        return evidence
+        evidence = Evidence.of(scores, self._labels, self.likeness, self.cores.remoteness)
+        evidence = replace(evidence, disagreement=self._disagreement).with_cues(
+            deviation=self.cores.deviation[:, 0],
+            linear_surprise=self._surprise,
+            junk=self.junk.probability,
+        )
+        return (
+            evidence.with_cues(logits=self._names.logits(scores.classes))
+            if self._names
+            else evidence
+        )
 
     def _round(self, scores: Scores) -> Round:
-        evidence = self._evidence(scores)
-        return Round(scores, evidence, estimate(evidence.subset(self._fitted), self._config))
-
-
-def _targets(
-    model: Model, scores: Scores, evidence: Evidence, outsiders: np.ndarray | None = None
-) -> sparse.csr_array:
-    """Return the posterior as targets. Unusual images keep their label: they may be real."""
-    posterior = model.posterior(evidence, with_unusual=False).numpy()
-    if outsiders is not None:
-        posterior[outsiders] = np.eye(posterior.shape[1])[-1]
-    return scores.targets(posterior)
+        return Round.of(self._labels, scores, self._evidence(scores), self._fitted, self._config)

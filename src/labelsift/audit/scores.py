@@ -40,8 +40,8 @@ class Scores:
             if n_classes == shape[1]:
                 classes[rows], values[rows] = np.arange(n_classes), scores[:, :-1]
             else:
-                own = labels.subset(rows)
-                classes[rows], values[rows] = _shortlist(scores[:, :-1], own, candidates)
+                shortlist = _shortlist(scores[:, :-1], labels.subset(rows), candidates)
+                classes[rows], values[rows] = shortlist
         return cls(n_classes, classes, values, outsider)
 
     @property

@@ -16,7 +16,7 @@ def too_small(labels: Labels, config: Config) -> np.ndarray:
     largest = np.zeros(labels.n_classes, int)
     np.maximum.at(largest, pairs // width, sizes)
     others = np.bincount(given, minlength=labels.n_classes) - largest
-    return np.flatnonzero(others < config.fewest_images)
+    return np.flatnonzero(others < config.neighbours)
 
 
 def informative(labels: Labels, predicted: np.ndarray, config: Config) -> bool:

@@ -1,9 +1,13 @@
-"""From a posterior over true classes to each row's verdict, suggestion and likeliest classes."""
+"""From a posterior over true classes to verdicts, suggestions and the noise interval."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from labelsift.audit.answers import AnswerLearner
 from labelsift.audit.config import Config
+from labelsift.audit.interval import Interval, noise_interval
+from labelsift.audit.posterior import Bound
 from labelsift.audit.records import (
     CLEAN,
     MISLABELED,
@@ -16,46 +20,72 @@ from labelsift.audit.records import (
 from labelsift.audit.rounds import Round
 
 
-def verdicts_of(fit: Round) -> tuple[np.ndarray, np.ndarray]:
-    """Return the probabilities of the three verdicts, and the suggested classes."""
-    given, is_label = fit.evidence.given.numpy(), fit.evidence.is_label.numpy()
-    members, outsider = fit.posterior[:, :-1], fit.posterior[:, -1]
-    right = is_label | (given == NO_LABEL)[:, None]  # a row without a label has no wrong one
+def verdicts_of(fit: Round, bound: Bound = "expected") -> Verdicts:
+    """Return the verdicts that the given labels alone lead to."""
+    posterior = fit.posterior(bound)
+    members, outsider = posterior[:, :-1], posterior[:, -1]
+    # A row without a label has no wrong one.
+    right = fit.evidence.acceptable.numpy() | (fit.labels.given == NO_LABEL)[:, None]
     probabilities = np.c_[(members * right).sum(1), (members * ~right).sum(1), outsider]
     probabilities = probabilities / probabilities.sum(1, keepdims=True, dtype=float)
-    return probabilities, suggestions(fit, probabilities)
+    return _with_suggestions(fit, posterior, probabilities)
 
 
-def suggestions(fit: Round, probabilities: np.ndarray) -> np.ndarray:
-    given, is_label = fit.evidence.given.numpy(), fit.evidence.is_label.numpy()
+def _with_suggestions(fit: Round, posterior: np.ndarray, probabilities: np.ndarray) -> Verdicts:
+    given = fit.labels.given
     kinds = Verdicts(probabilities, given).kinds
-    barred = is_label & (kinds == MISLABELED)[:, None]
-    return np.select(
-        [(kinds == CLEAN) & (given != NO_LABEL), kinds == OUT_OF_SET],
+    barred = fit.evidence.is_label.numpy() & (kinds == MISLABELED)[:, None]
+    suggested = np.select(
+        [(kinds == CLEAN) & (given != NO_LABEL), (kinds == OUT_OF_SET) | (given == NO_LABEL)],
         [given, fit.predicted],
-        fit.scores.class_with_most(np.where(barred, -1, fit.posterior[:, :-1])),
+        fit.scores.class_with_most(np.where(barred, -1, posterior[:, :-1])),
     )
+    return Verdicts(probabilities, suggested)
 
 
-def with_answers(
+def interval_of(fit: Round, rows: np.ndarray) -> Interval:
+    """Return the 90% interval for the share of wrong labels among `rows`."""
+    if not len(rows):
+        return 0.0, 1.0
+
+    def p_wrong(bound: Bound, junk_shift: int) -> np.ndarray:
+        """Where junk ends is a matter of degree, so its log-odds may be off by one."""
+        junk = (fit.evidence.junk.logit() + junk_shift).sigmoid()
+        return replace(fit, evidence=replace(fit.evidence, junk=junk)).p_wrong(bound)[rows]
+
+    ends = p_wrong("lowest", -1), p_wrong("expected", 0), p_wrong("highest", 1)
+    return noise_interval(*ends, fit.attribution.hidden_mistakes)
+
+
+def with_trusted_labels(
     fit: Round,
+    untrusted: Verdicts,
+    interval: Interval,
     features: np.ndarray,
     rows: np.ndarray,
     labels: Labels,
-    too_small: np.ndarray,
+    checked: np.ndarray,
     config: Config,
-) -> tuple[Verdicts, Verdicts]:
-    """Return the verdicts on `rows` once the trusted classes have corrected them, and before."""
-    found, own = Verdicts(*verdicts_of(fit)), labels.subset(rows)
-    if (own.trusted == NO_LABEL).all():
-        return found, found
-    blind = Verdicts(*verdicts_of(fit.unanswered()))
-    checked = np.flatnonzero((own.given != NO_LABEL) & ~np.isin(own.given, too_small))
-    deviation, answers = fit.evidence.deviation[checked, 0].numpy(), own.answers[checked]
-    prior = blind.probabilities[checked]
-    learner = AnswerLearner(features, rows[checked], own.given[checked], prior, deviation, config)
-    found.probabilities[checked] = learner.corrected(answers)
-    return Verdicts(found.probabilities, suggestions(fit, found.probabilities)), blind
+) -> tuple[Verdicts, Interval]:
+    """Let the trusted labels correct the verdicts on `rows`, and the `interval` of the `checked`.
+
+    `labels` and `untrusted` follow `rows`, and `checked` are places among them.
+    """
+    known = labels.trusted != NO_LABEL
+    if not known.any():
+        return untrusted, interval
+    probabilities, true_verdicts = untrusted.probabilities.copy(), labels.answers
+    deviation = fit.evidence.deviation[checked].numpy()
+    learner = AnswerLearner(
+        features, rows[checked], labels.given[checked], probabilities[checked], deviation, config
+    )
+    probabilities[checked] = learner.corrected(true_verdicts[checked])
+    outside = labels.trusted == labels.n_classes
+    kinds = np.where(labels.given == NO_LABEL, OUT_OF_SET * outside, true_verdicts)
+    probabilities[known] = np.eye(3)[kinds[known]]
+    suggested = _with_suggestions(fit, fit.posterior(), probabilities).suggested
+    verdicts = Verdicts(probabilities, np.where(known & ~outside, labels.trusted, suggested))
+    return verdicts, learner.narrowed(interval, true_verdicts[checked])
 
 
 def candidates_of(fit: Round, rows: np.ndarray, count: int) -> Candidates:

@@ -39,7 +39,7 @@ def new_samples(
         overlapping = array(f"{place}.overlapping")
         likeness = Likeness.from_means(array(f"{place}.class_means"), overlapping, config)
         scored = classifier.logits_and_cues(embedded.features, place)
-        verdicts = judge_new_labels(scored, labels, likeness, config)
+        verdicts, _ = judge_new_labels(scored, labels, likeness, config)
         unknown, predicted = (labels.given == NO_LABEL) & (texts != ""), likeliest[place][0][:, 0]
         unjudged = array(f"{place}.unjudged_classes")
         by_default = unknown | np.isin(labels.given, unjudged)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from labelsift.audit import Audit, audit
 from labelsift.audit.config import DEFAULTS, Config
+from labelsift.audit.posterior import Bound
 from labelsift.audit.records import Verdicts
 from labelsift.audit.scores import width_for
 from labelsift.engine.method import Method, Snapshot, Task
@@ -30,27 +31,31 @@ class Audited(Method):
     def flagged(self) -> Tensor:
         return (self.probabilities[:, 0] < 0.5) & (self.labels >= 0)
 
-    def audit(self, snapshot: Snapshot, config: Config = DEFAULTS) -> Audit:
+    def audit(
+        self, snapshot: Snapshot, config: Config = DEFAULTS, bound: Bound = "expected"
+    ) -> Audit:
         features = snapshot.features().cpu().numpy()
         with showing(False):
-            return audit(features, self.task.labels, False, self.plan.seed, config)
+            return audit(features, self.task.labels, False, self.plan.seed, config, bound=bound)
 
-    def take(self, found: Audit, share: Tensor | float = 1.0) -> None:
+    def take(self, result: Audit, share: Tensor | float = 1.0) -> None:
         """Take its classes, and move the verdicts towards its own by `share`."""
-        probabilities = torch.as_tensor(found.verdicts.probabilities).to(self.probabilities)
+        probabilities = torch.as_tensor(result.verdicts.probabilities).to(self.probabilities)
         self.probabilities.lerp_(probabilities, share)
-        self.suggested.copy_(torch.as_tensor(found.verdicts.suggested))
-        self.candidates.copy_(torch.as_tensor(found.candidates.classes))
-        self.candidate_probabilities.copy_(torch.as_tensor(found.candidates.probabilities))
+        self.suggested.copy_(torch.as_tensor(result.verdicts.suggested))
+        self.candidates.copy_(torch.as_tensor(result.candidates.classes))
+        self.candidate_probabilities.copy_(torch.as_tensor(result.candidates.probabilities))
 
     def verdicts(self, snapshot: Snapshot) -> Verdicts:
-        found = Verdicts(self.probabilities.cpu().numpy(), self.suggested.cpu().numpy().copy())
+        result = Verdicts(self.probabilities.cpu().numpy(), self.suggested.cpu().numpy().copy())
         place = self.candidate_probabilities.masked_fill(
             self.candidates == self.labels[:, None], -1
         ).argmax(1)
-        rival = self.candidates.gather(1, place[:, None])[:, 0].cpu().numpy()
+        alternative = self.candidates.gather(1, place[:, None])[:, 0].cpu().numpy()
         given, free = self.task.labels.given, ~self.trusted.cpu().numpy()
-        for kind, classes in enumerate((given, rival)):  # the last audit may have judged otherwise
-            rows = free & (given >= 0) & (found.kinds == kind)
-            found.suggested[rows] = classes[rows]
-        return found
+        for kind, classes in enumerate(
+            (given, alternative)
+        ):  # the last audit may have judged otherwise
+            rows = free & (given >= 0) & (result.kinds == kind)
+            result.suggested[rows] = classes[rows]
+        return result

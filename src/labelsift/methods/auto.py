@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from labelsift.audit.config import FOR_WEAK_FEATURES
+from labelsift.audit.config import Config
 from labelsift.engine.job import Job
 from labelsift.engine.method import EpochFigures, Method, Snapshot, Task
 from labelsift.methods.audited import Audited
@@ -75,16 +75,18 @@ class Auto(Audited):
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
         if snapshot.epoch not in self.schedule:
             return {}
-        found = self.audit(snapshot, FOR_WEAK_FEATURES)
+        # Withholding a right label costs less than memorising a wrong one, so the network takes the
+        # most doubtful view that the evidence allows. The network itself is the second fit.
+        audited = self.audit(snapshot, Config(recursive=False), "highest")
         if self.audits:
-            p_clean = torch.as_tensor(found.verdicts.probabilities[:, 0]).to(self.probabilities)
+            p_clean = torch.as_tensor(audited.verdicts.probabilities[:, 0]).to(self.probabilities)
             unlearned = self._doubted(slice(None)) | (self.labels < 0)
             fair = unlearned | (p_clean < self.probabilities[:, 0])
             earlier = self.candidates.clone()
-            self.take(found, fair[:, None] * NEW_AUDIT_SHARE)
+            self.take(audited, fair[:, None] * NEW_AUDIT_SHARE)
             self._move_outputs(earlier)
         else:
-            self.take(found)
+            self.take(audited)
             self.outputs.copy_(self.candidate_probabilities)
         self.audits += 1
         return {}

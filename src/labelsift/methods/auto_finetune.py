@@ -24,8 +24,8 @@ class AutoFinetune(Audited):
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """Teach the posterior squared, so that a faint doubt does not blur a label."""
         clean, mislabeled, outside = self.probabilities[indices].T
-        settled = self.trusted[indices]  # then `labels` holds the true class
-        clean, mislabeled = torch.where(settled, 1, clean), mislabeled * ~settled
+        trusted = self.trusted[indices]  # then `labels` holds the true class
+        clean, mislabeled = torch.where(trusted, 1, clean), mislabeled * ~trusted
         candidates, weights = self.candidates[indices].long(), self.weights[indices]
         others = self.candidate_probabilities[indices] * (candidates != labels[:, None])
         posterior = torch.cat([clean[:, None], mislabeled[:, None] * _summing_to_1(others)], 1)

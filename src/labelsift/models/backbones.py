@@ -21,7 +21,7 @@ class BackboneSpec:
     preprocessing: Preprocessing
     revision: str | None = None  # a hub commit, or a digest of a folder's weights
     config: dict[str, Any] = field(default_factory=dict)
-    mean_pooling: bool = False  # where there is no class token; runs of format 1 took the first
+    mean_pooling: bool = False  # where there is no class token; else the first token is taken
 
     def seeing(self, resize: str | None, white_level: float | None) -> "BackboneSpec":
         return replace(self, preprocessing=self.preprocessing.seeing(resize, white_level))
@@ -70,7 +70,7 @@ def resolve(name: str, image_size: int | None = None) -> BackboneSpec:
     if name == "pixels":
         steps = Preprocessing(image_size or PIXELS_SIZE, (0.5,) * 3, (0.5,) * 3, crop_share=None)
         return BackboneSpec(name, "pixels", steps)
-    is_folder = Path(name).expanduser().is_dir()
+    is_folder = hub.is_folder(name)
     if is_folder:
         name = str(Path(name).expanduser().resolve())
     elif "/" not in name:
@@ -109,11 +109,11 @@ def _timm_architecture(name: str, image_size: int | None) -> BackboneSpec:
 
 
 def _timm_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
-    own = Preprocessing(
+    steps = Preprocessing(
         config["input_size"][-1],
         tuple(config["mean"]),
         tuple(config["std"]),
         None if config.get("crop_mode") == "squash" else min(config.get("crop_pct", 0.875), 1.0),
         config.get("interpolation", "bicubic"),
     )
-    return own.at_size(image_size)
+    return steps.at_size(image_size)

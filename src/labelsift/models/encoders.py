@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
+from labelsift.models import hub
 
 UNUSED = re.compile(r"pooler\.dense|mask_token|num_batches_tracked")  # weights that may be missing
 
@@ -125,7 +126,7 @@ def load_pretrained(name: str, revision: str | None, config: dict[str, Any]) -> 
     from transformers import AutoModel
 
     model, report = AutoModel.from_pretrained(
-        name,
+        hub.source_of(name, revision, "model.safetensors"),
         config=_settings(config),
         revision=revision,
         dtype=torch.float32,

@@ -8,6 +8,26 @@ from pathlib import Path
 from labelsift.errors import LabelsiftError
 
 WEIGHT_PATTERNS = ("*.safetensors", "*.bin", "*.pth")
+# The default models, at the revisions that the published figures were measured with.
+PINNED = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+}
+
+
+class Unreachable(LabelsiftError):
+    """A model is not cached, and the hub does not deliver it."""
+
+
+def is_folder(name: str) -> bool:
+    return Path(name).expanduser().is_dir()
+
+
+def is_cached(name: str, revision: str | None = None, filename: str = "model.safetensors") -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    revision = revision or PINNED.get(name)
+    return isinstance(try_to_load_from_cache(name, filename, revision=revision), str)
 
 
 def model_file(name: str, filename: str, revision: str | None = None) -> Path | None:
@@ -17,6 +37,7 @@ def model_file(name: str, filename: str, revision: str | None = None) -> Path | 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    revision = revision or PINNED.get(name)
     with explaining_load_errors(name):
         cached = try_to_load_from_cache(name, filename, revision=revision)
         if cached is not None:  # anything but a path records that the file does not exist
@@ -25,6 +46,18 @@ def model_file(name: str, filename: str, revision: str | None = None) -> Path | 
             return Path(hf_hub_download(name, filename, revision=revision))
         except RemoteEntryNotFoundError:
             return None
+
+
+def source_of(name: str, revision: str | None, filename: str, *beside: str) -> str:
+    """Return the folder that holds these files of the model, or its name if it has no `filename`.
+
+    Given a folder, transformers asks the hub nothing, so a cached model loads without a network.
+    """
+    if (file := model_file(name, filename, revision)) is None:
+        return name
+    for other in beside:
+        model_file(name, other, revision)
+    return str(file.parent)
 
 
 def weights_digest(folder: Path) -> str:
@@ -62,11 +95,11 @@ def explaining_load_errors(name: str) -> Iterator[None]:
             "Hugging Face hub. Check the spelling; for a private model, run `hf auth login`."
         ) from error
     except (LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
-        raise LabelsiftError(
-            f"The backbone {name!r} is not on this machine, and the Hugging Face hub cannot be "
+        raise Unreachable(
+            f"The model {name!r} is not on this machine, and the Hugging Face hub cannot be "
             "reached or does not serve it. Run once with a network; or fetch it elsewhere with "
-            f"`hf download {name} --local-dir FOLDER` and give --backbone FOLDER; or use "
-            "--backbone pixels, which needs no download."
+            f"`hf download {name} --local-dir FOLDER` and give that folder as --backbone or as "
+            "names_model; or use --backbone pixels, which needs no download."
         ) from error
     except Exception as error:  # three libraries, each with errors of its own
         cause = str(error).strip().partition("\n")[0]

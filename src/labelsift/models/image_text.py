@@ -19,6 +19,7 @@ from labelsift.progress import track
 
 FAMILIES = ("siglip", "clip")
 PHRASES_PER_BATCH = 32
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 CACHED = ("vectors", "projection")
 
 
@@ -63,7 +64,8 @@ class TextTower:
         spec.check_weights()
         revision = None if spec.is_folder else spec.revision
         with hub.explaining_load_errors(spec.name), quiet_transformers():
-            tokenizer = AutoTokenizer.from_pretrained(spec.name, revision=revision)
+            source = hub.source_of(spec.name, revision, *TOKENIZER_FILES)
+            tokenizer = AutoTokenizer.from_pretrained(source, revision=revision)
             return tokenizer, load_pretrained(spec.name, revision, spec.config).eval()
 
     @torch.no_grad()

@@ -55,9 +55,8 @@ class Attribute:
         renumbered = np.full(labels.n_classes + 2, NO_LABEL)  # the classes, outsiders, NO_LABEL
         renumbered[[*kept, labels.n_classes]] = np.arange(len(kept) + 1)
         given, trusted = renumbered[labels.given], renumbered[labels.trusted]
-        return Attribute(
-            self.name, classes, Labels(given, len(kept), trusted, groups, sources), trusted
-        )
+        labels = Labels(given, len(kept), trusted, groups, sources, class_names=tuple(classes))
+        return Attribute(self.name, classes, labels, trusted)
 
     def _notes(self, log: list[Decision], relabelled: list[str]) -> Iterator[str]:
         if relabelled:

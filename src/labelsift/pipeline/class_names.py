@@ -1,82 +1,51 @@
-"""Reading the class names with an image-text model, for `--names`."""
+"""Reading the class names with an image-text model, which finds junk that suits its label."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from labelsift.audit.names import Names
+from labelsift.audit import junk_search
+from labelsift.audit.names import Junk, Names
 from labelsift.config import Settings
-from labelsift.data.descriptions import as_words
+from labelsift.config.modes import MODES
+from labelsift.data import Dataset
+from labelsift.data.descriptions import are_words, class_phrases
+from labelsift.engine.distributed import on_first
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
+from labelsift.models import hub
 from labelsift.models.backbones import BackboneSpec, resolve
 from labelsift.models.image_text import TextTower, has_text_tower
+from labelsift.pipeline.attributes import Attribute
 from labelsift.pipeline.inputs import Splits
+from labelsift.progress import say, showing
 
 # What a web search returns besides photos of the thing itself.
 JUNK = (
     *("a drawing", "a cartoon", "a painting", "a logo", "a map", "a page of text", "a diagram"),
     *("a screenshot", "a poster", "product packaging", "a cooked dish", "a drink", "a toy"),
-    *("a person", "a book cover", "a building", "a landscape", "clothing"),
+    *("a person", "a book cover", "clothing", "an error message"),
 )
+# What a photo seems to show when its subject is too small for the model to see.
+SCENERY = (
+    *("a landscape", "a building", "plants", "flowers", "the ground", "a wall", "a room"),
+    *("a street", "the sky", "water", "a tree", "a close-up of a surface", "a blurry photo"),
+)
+NameEvidence = list[Names | Junk | None]  # by attribute: from all images, a sample, or none
 
 
 def junk_phrases(settings: Settings) -> list[str]:
     return [*settings.exclude, *JUNK]
 
 
-def class_phrase(name: str, descriptions: dict[str, str]) -> str:
-    words = descriptions.get(name, "").rstrip(".") or as_words(name)
-    return f"{words}." if "photo of" in words.lower() else f"a photo of {words}."
-
-
-@dataclass(frozen=True)
-class NameReader:
-    spec: BackboneSpec
-    embedder: Embedder | None  # None where the backbone is this model, and serves for both
-    settings: Settings
-
-    @classmethod
-    def of(cls, settings: Settings, backbone: Embedder, device: torch.device) -> "NameReader":
-        """Find the model, and refuse one without a text tower. Nothing is embedded yet."""
-        if not all(phrase.strip() for phrase in settings.exclude):
-            raise LabelsiftError("--exclude is empty. Give a phrase, such as 'a cooked dish'.")
-        if "backbone" in backbone.backbone:
-            spec = BackboneSpec.from_json(backbone.backbone["backbone"])
-            if has_text_tower(spec) and settings.names_model in (
-                Settings.names_model,
-                settings.backbone,
-            ):
-                return cls(spec, None, settings)
-        spec = resolve(settings.names_model)
-        TextTower(spec)
-        spec = spec.seeing(settings.resize, backbone.preprocessing.white_level)
-        return cls(spec, Embedder.of_spec(spec, device, settings.precision), settings)
-
-    def read(self, splits: Splits, features: np.ndarray) -> list[Names]:
-        """Return each attribute's cue. `features` are the backbone's."""
-        junk = [f"{phrase.rstrip('.')}." for phrase in junk_phrases(self.settings)]
-        classes = [name for attribute in splits.attributes for name in attribute.classes]
-        phrases = junk + [class_phrase(name, splits.descriptions) for name in classes]
-        text = TextTower(self.spec).embed(phrases)
-        if self.embedder:
-            embedded = self.embedder.together(splits.train, "images for the names")
-            if embedded.unreadable:
-                path, reason = next(iter(embedded.unreadable.items()))
-                raise LabelsiftError(f"{path} can no longer be read ({reason}). Fit again.")
-            features = embedded.features
-        ends = np.cumsum([len(junk), *(len(own.classes) for own in splits.attributes)])
-        of_junk, *of_classes = np.split(text.vectors, ends[:-1])
-        images = text.directions(features)
-        return [Names(images, own, of_junk, len(self.settings.exclude)) for own in of_classes]
-
-
 def check_settings(settings: Settings) -> None:
     """Refuse bad settings for the names before any image is embedded."""
     if not all(phrase.strip() for phrase in settings.exclude):
         raise LabelsiftError("--exclude is empty. Give a phrase, such as 'a cooked dish'.")
+    if settings.names_model != Settings.names_model and settings.names is not False:
+        TextTower(resolve(settings.names_model))
 
 
 def read_class_names(
@@ -85,9 +54,103 @@ def read_class_names(
     settings: Settings,
     backbone: Embedder,
     device: torch.device,
-) -> tuple[list[Names | None] | None, dict[str, Any] | None]:
+) -> tuple[NameEvidence | None, dict[str, Any] | None]:
     """Return each attribute's evidence from its class names, and the model that read them."""
-    if not settings.names:
+    wanted = [
+        settings.names or (settings.names is None and are_words(attribute.classes))
+        for attribute in splits.attributes
+    ]
+    if not any(wanted) or not (settings.names or _may_download(settings, backbone)):
         return None, None
-    reader = NameReader.of(settings, backbone, device)
-    return [*reader.read(splits, features)], reader.spec.to_json()
+    try:
+        reader = _Reader(splits.train, features, settings, backbone, device)
+    except hub.Unreachable:
+        if settings.names:
+            raise
+        say(f"The class names are not used, since {settings.names_model} cannot be downloaded.")
+        return None, None
+    evidence = [
+        reader.evidence(attribute, splits.descriptions) if is_wanted else None
+        for attribute, is_wanted in zip(splits.attributes, wanted, strict=True)
+    ]
+    return evidence, reader.spec.to_json()
+
+
+def _may_download(settings: Settings, backbone: Embedder) -> bool:
+    """Whoever chooses a backbone that needs no download gets no other download unasked."""
+    if settings.names_model != Settings.names_model or _shared_spec(settings, backbone):
+        return True
+    local = settings.backbone == "pixels" or hub.is_folder(settings.backbone)
+    return MODES[settings.mode].pretrained and not local and "given" not in backbone.backbone
+
+
+def _shared_spec(settings: Settings, backbone: Embedder) -> BackboneSpec | None:
+    """Return the backbone, if it can read the names too."""
+    if "backbone" not in backbone.backbone:
+        return None
+    spec = BackboneSpec.from_json(backbone.backbone["backbone"])
+    chosen = settings.names_model in (Settings.names_model, settings.backbone)
+    return spec if chosen and has_text_tower(spec) else None
+
+
+class _Reader:
+    """Passes each image through the image-text model at most once, and only when asked to."""
+
+    def __init__(
+        self,
+        images: Dataset,
+        features: np.ndarray,
+        settings: Settings,
+        backbone: Embedder,
+        device: torch.device,
+    ) -> None:
+        self._images, self._features, self._settings = images, features, settings
+        self._embedder: Embedder | None = None
+        if not (spec := _shared_spec(settings, backbone)):
+            if settings.names_model == Settings.names_model and not hub.is_cached(
+                settings.names_model
+            ):
+                say(
+                    f"Downloading {settings.names_model} (1.5 GB, once), which finds junk by the "
+                    "class names. To do without it, stop and add --no-names."
+                )
+            spec = resolve(settings.names_model)
+            spec.file("model.safetensors")
+            spec = spec.seeing(settings.resize, backbone.preprocessing.white_level)
+            self._embedder = Embedder.of_spec(spec, device, settings.precision)
+        self.spec, self._tower = spec, TextTower(spec)
+        phrases = [f"{phrase.rstrip('.')}." for phrase in (*junk_phrases(settings), *SCENERY)]
+        self._text = self._tower.embed(phrases)
+        self._vectors = np.zeros((len(images), self._text.vectors.shape[1]), np.float32)
+        self._is_read = np.zeros(len(images), bool)
+
+    def evidence(self, attribute: Attribute, descriptions: dict[str, str]) -> Names | Junk:
+        settings, labels, features = self._settings, attribute.labels, self._features
+        junk, scenery = np.split(self._text.vectors, [-len(SCENERY)])
+        classes = self._tower.embed(class_phrases(attribute.classes, descriptions)).vectors
+        phrases = Names(self._vectors[:0], classes, junk, len(settings.exclude), scenery)
+        if settings.names:
+            return replace(phrases, images=self._read(np.arange(len(features))))
+        with showing(False):
+            ranking = on_first(lambda: junk_search.by_suspicion(features, labels, settings.seed))
+        sampled, read_on = junk_search.screen(ranking, labels, phrases, self._read)
+        if not read_on:
+            return sampled
+        if self._embedder is None:  # then the vectors cost nothing
+            return replace(phrases, images=self._read(np.arange(len(features))))
+        say(f"A sample of '{attribute.name}' holds junk, so the names are read on more images.")
+        known = np.flatnonzero(self._is_read)
+        vectors = junk_search.read_half(features, labels, phrases, self._read, known, settings.seed)
+        return replace(phrases, images=vectors)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        if len(new := np.unique(rows[~self._is_read[rows]])):
+            features = self._features[new]
+            if self._embedder:
+                some = Dataset(self._images.store, [self._images.paths[row] for row in new], {})
+                embedded = self._embedder.together(some, "images for the names")
+                for path, reason in embedded.unreadable.items():
+                    raise LabelsiftError(f"{path} can no longer be read ({reason}). Fit again.")
+                features = embedded.features
+            self._vectors[new], self._is_read[new] = self._text.directions(features), True
+        return self._vectors[rows]

@@ -10,23 +10,23 @@ from labelsift.runs.columns import Notes
 from labelsift.runs.results import OVERLAPPING_CLASSES, UNUSUAL_GROUP
 
 SMALLEST_GROUP = 3
-UNUSUAL = 0.1  # the mean probability within a group: about two deviations from the core
+UNUSUAL = 2.0  # the mean distance of a group from the core of its class, in standard deviations
 
 
 def audit_notes(
-    found: Audit, labels: Labels, kinds: np.ndarray, cluster: np.ndarray, phrases: list[str]
+    audit: Audit, labels: Labels, kinds: np.ndarray, cluster: np.ndarray, phrases: list[str]
 ) -> Notes:
-    """`kinds` are the verdicts, and `phrases` those for junk."""
-    open_rows = found.judged & (labels.trusted == NO_LABEL)
-    undecided = open_rows & (kinds == CLEAN)
-    groups = pd.Series(found.unusual).where(undecided).groupby(cluster)
+    """`kinds` are the verdicts, `cluster` the groups of similar images, and `phrases` name junk."""
+    open_rows = audit.judged & (labels.trusted == NO_LABEL)
+    passed = open_rows & (kinds == CLEAN)
+    groups = pd.Series(audit.deviation).where(passed).groupby(cluster)
     unusual = (groups.transform("mean") > UNUSUAL) & (groups.transform("count") >= SMALLEST_GROUP)
     notes = {
-        UNUSUAL_GROUP: undecided & unusual.to_numpy(),
-        OVERLAPPING_CLASSES: np.isin(labels.given, found.overlapping),
+        UNUSUAL_GROUP: passed & unusual.to_numpy(),
+        OVERLAPPING_CLASSES: np.isin(labels.given, audit.overlapping),
     }
-    junk = open_rows & (kinds == OUT_OF_SET) & (found.junk > 0.25)
-    for number in np.unique(found.blamed[junk]):
+    junk = open_rows & (kinds == OUT_OF_SET) & (audit.junk > 0.25)
+    for number in np.unique(audit.blamed[junk]):
         reason = "unlike its class name" if number == NO_PHRASE else f"looks like {phrases[number]}"
-        notes[reason.replace(";", ",")] = junk & (found.blamed == number)
+        notes[reason.replace(";", ",")] = junk & (audit.blamed == number)
     return notes

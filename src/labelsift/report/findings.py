@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from labelsift.data.wording import command, count
-from labelsift.runs.record import Figures, Record
+from labelsift.runs.record import USELESS_NAMES, Figures, Record
 
-USEFUL_NAMES, USELESS_NAMES = 0.5, 0.15
+USEFUL_NAMES = 0.5
 WEAK_RECALL, FEWEST_IMAGES = 0.5, 10
 
 

@@ -11,6 +11,8 @@ from pydantic.dataclasses import dataclass
 from labelsift.errors import LabelsiftError
 from labelsift.runs.version import FORMAT_VERSION
 
+USELESS_NAMES = 0.15  # below this usefulness, the image-text model does not see the classes
+
 
 class DamagedRecord(LabelsiftError):
     pass
@@ -18,7 +20,7 @@ class DamagedRecord(LabelsiftError):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The model beside plain training: the same features or network, with every label believed.
+    """The model beside the baseline: the same features or network, trained on the given labels.
 
     On given labels each image is held out from both, unless `plain_accuracy` is None: then
     `accuracy` is that of a network on the labels it was trained on.
@@ -52,6 +54,8 @@ class Figures:
     validation_leaked: int = 0  # validation images with a copy in the training set
     # The lowest and highest share of wrong labels that the evidence allows, at 90%.
     noise_interval: tuple[float, float] | None = None
+    # The same among the labels that the audit could check, before any trusted label narrows it.
+    prior_interval: tuple[float, float] | None = None
     junk_checked: bool = False  # whether the class names could look for junk tied to a label
     better_features: str | None = None  # the option that would help most, where features are weak
 

@@ -1,6 +1,7 @@
 """Format 2 had other column names, and no validation split, class edits or audit settings.
 
-format_2_audit.json holds the settings that every run of this format was audited with.
+format_2_audit.json holds the settings with which `check` judges a batch against such a run. Its
+classifier gives the remoteness as a share, not in deviations, hence the larger weight of that cue.
 """
 
 import json

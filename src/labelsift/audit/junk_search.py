@@ -1,0 +1,126 @@
+"""Looking for junk with as few images through the image-text model as will do.
+
+A sample of the most suspicious images comes first. Only if it shows junk that the audit would pass
+is half of the set read, and the other half is then estimated from the backbone's features.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import linalg
+from scipy.special import expit
+
+from labelsift.audit import unjudged
+from labelsift.audit.config import DEFAULTS, Config
+from labelsift.audit.names import NO_PHRASE, Junk, Names
+from labelsift.audit.records import NO_LABEL, Labels
+from labelsift.audit.rounds import Rounds
+from labelsift.audit.sphere import Sphere, blocks, sample, split_by
+
+SUSPECTS = 64  # read first, from the most suspicious tenth of the set
+WORTH_READING = 0.01  # the share of the set that must be clear junk for the search to go on
+SMALL_SET = 600  # up to this many images are all read, since estimates need that many examples
+
+Read = Callable[[np.ndarray], np.ndarray]  # rows -> their images' vectors in the image-text model
+# Rows from the most suspicious to the most typical, and whether the audit passes each.
+Ranking = tuple[np.ndarray, np.ndarray]
+
+
+@torch.no_grad()
+def by_suspicion(
+    features: np.ndarray, labels: Labels, seed: int, config: Config = DEFAULTS
+) -> Ranking:
+    """Rank a sample by its distance from the class cores, without the outsiders already found."""
+    labelled = np.flatnonzero(labels.independent() & (labels.given != NO_LABEL))
+    rows = sample(labelled, 2 * config.sample_size, seed)
+    if not features.shape[1]:  # a network has yet to learn them
+        return np.random.default_rng(seed).permutation(rows), np.ones(len(rows), bool)
+    labels = labels.subset(rows)
+    rounds = Rounds(features[rows], labels, unjudged.too_small(labels, config), seed, config)
+    first = rounds.first()
+    order = np.argsort(-rounds.cores.deviation.min(1), kind="stable")
+    order = order[first.posterior()[order, -1] < 0.5]
+    return rows[order], first.p_wrong()[order] < 0.5
+
+
+def screen(
+    ranking: Ranking, labels: Labels, phrases: Names, read: Read, config: Config = DEFAULTS
+) -> tuple[Junk, bool]:
+    """Return the clear junk among a few suspects, and whether there is enough to read on."""
+    ranked, passed = ranking
+    count = min(SUSPECTS, len(ranked))
+    if not count:
+        return Junk.unknown(len(labels.given)), False
+    # The very first ranks are all read, and later ones stand for ever more images.
+    skipped = max(len(ranked) // 10 - count, 0) * np.linspace(0, 1, count) ** 2
+    ranks = np.arange(count) + skipped.astype(int)
+    suspects = ranked[ranks]
+    names = replace(phrases, images=read(suspects))
+    lead = (names.images @ names.junk.T).max(1) - (names.images @ names.classes.T).max(1)
+    probability = names.not_scenery(config) * expit(lead + config.clear_gain / 2)
+    usefulness = names.usefulness(
+        np.flatnonzero(passed[ranks]), labels.given[suspects[passed[ranks]]]
+    )
+
+    # A phrase may describe the whole class, as "a toy" does teddy bears. Typical members tell.
+    doubted = labels.given[suspects[probability > 0.5]]
+    of_those = ranked[passed & np.isin(labels.given[ranked], doubted)]
+    typical = [members[-3:] for members in split_by(labels.given, of_those)]
+    rows = np.concatenate([suspects, *typical])
+    names = replace(phrases, images=read(rows))
+    blamed = names.misfit(labels.given[rows], np.arange(len(rows)) >= count, 0, config)[1][:count]
+    clear = (probability > 0.5) & (blamed != NO_PHRASE)
+
+    junk = Junk.unknown(len(labels.given))
+    pictures = np.arange(len(labels.given)) if labels.sources is None else labels.sources
+    for place in np.flatnonzero(clear):
+        copies = pictures == pictures[suspects[place]]
+        junk.probability[copies], junk.blamed[copies] = probability[place], blamed[place]
+    overlooked = np.diff(ranks, prepend=-1) @ (clear & passed[ranks])
+    return replace(junk, usefulness=usefulness), bool(overlooked >= WORTH_READING * len(ranked))
+
+
+def read_half(
+    features: np.ndarray,
+    labels: Labels,
+    phrases: Names,
+    read: Read,
+    known: np.ndarray,
+    seed: int,
+    config: Config = DEFAULTS,
+) -> np.ndarray:
+    """Return every image's vector: read for half of them, the `known` rows included, or estimated.
+
+    Of those that are read, a third are drawn at random, and the rest are the likeliest junk.
+    """
+    everyone = np.arange(len(features))
+    budget = max(SMALL_SET, len(features) // 2)
+    if budget >= len(features) or not features.shape[1]:
+        return read(everyone)
+    sphere, step = Sphere.of(features), max(budget - len(known), 0) // 3
+    rows = np.union1d(known, sample(np.setdiff1d(everyone, known), step, seed))
+    for _ in range(2):
+        names = replace(phrases, images=_estimated(sphere, rows, read(rows), config))
+        misfit = names.misfit(labels.given.clip(0), labels.given != NO_LABEL, 1, config)[0]
+        misfit[rows] = misfit[labels.given == NO_LABEL] = -np.inf
+        rows = np.union1d(rows, np.argsort(-misfit, kind="stable")[:step])
+    return _estimated(sphere, rows, read(rows), config)
+
+
+def _estimated(sphere: Sphere, rows: np.ndarray, vectors: np.ndarray, config: Config) -> np.ndarray:
+    """Return the `vectors` of `rows`, and for the others a kernel ridge regression's estimate."""
+    chosen = sample(np.arange(len(rows)), config.sample_size, 0)
+    examples, mean = sphere[rows[chosen]], vectors.mean(0)
+
+    def kernel(points: np.ndarray) -> np.ndarray:
+        return np.exp(config.sharpness * (points @ examples.T - 1))
+
+    system = kernel(examples) + 0.03 * np.eye(len(examples))  # the vectors have no label noise
+    weights = linalg.solve(system, vectors[chosen] - mean, assume_a="pos").astype(np.float32)
+    estimates = np.empty((len(sphere.features), vectors.shape[1]), np.float32)
+    for block in blocks(np.arange(len(estimates))):
+        estimates[block] = kernel(sphere[block]) @ weights + mean
+    estimates[rows] = vectors
+    return estimates
