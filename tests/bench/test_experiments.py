@@ -86,7 +86,11 @@ def test_runs_at_smoke_scale(name, bench, stored, plots, data, table_data, outsi
         bench(name, *TABLE_OPTIONS, data=table_data, labels=table_data / "labels.csv", out=out)
     with Image.open(out / f"{name}-smoke.png") as plot:
         assert plot.format == "PNG"
-    figures = pd.read_csv(out / f"{name}-smoke.csv") if experiment.rows else None
+    figures = (
+        pd.read_csv(out / f"{name}-smoke.csv", dtype={"row": str, "heading": str})
+        if experiment.rows
+        else None
+    )
     assert_shows_the_results(plots[-1], experiment.plot, figures)
     page = (out / f"{name}-smoke.md").read_text("utf-8")
     assert "Left out" not in page

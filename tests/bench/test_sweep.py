@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from filelock import FileLock
 
-from labelsift.bench import runner, watcher
+from labelsift import methods
+from labelsift.bench import watcher
 from labelsift.errors import LabelsiftError
 
 TINY = """
@@ -38,9 +39,9 @@ def out(tmp_path):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """The arguments of each call of `train`."""
-    calls, train = [], runner.train
-    monkeypatch.setattr(runner, "train", lambda *given: calls.append(given) or train(*given))
+    """The problem of each call of `train`."""
+    calls, train = [], methods.train
+    monkeypatch.setattr(methods, "train", lambda problem: calls.append(problem) or train(problem))
     return calls
 
 
@@ -85,7 +86,7 @@ def test_a_cell_is_reused_only_for_the_same_settings_and_data(
     def methods_run(experiment, folder):
         trained.clear()
         bench(experiment, data=folder, out=out)
-        return [call[3].method for call in trained]
+        return [problem.settings.method for problem in trained]
 
     both = ["cross-entropy", "iterative"]
     moved = shutil.copytree(data, tmp_path / "moved")
@@ -107,7 +108,7 @@ def test_parts_share_out_the_cells_and_give_what_one_process_gives(
 ):
     for part in ("2/2", "1/2"):
         bench(tiny, data=data, out=out, part=part)
-    assert [call[3].method for call in trained] == ["iterative", "cross-entropy"]
+    assert [problem.settings.method for problem in trained] == ["iterative", "cross-entropy"]
     bench(tiny, data=data, out=tmp_path / "whole")
     assert (out / "tiny-smoke.csv").read_bytes() == (tmp_path / "whole/tiny-smoke.csv").read_bytes()
 
