@@ -12,6 +12,11 @@ TAIL = 0.05
 USUAL_LOG_ODDS = -2  # of a wrong label; slopes turn around it, which keeps them apart from shifts
 
 
+def is_wide(interval: Interval) -> bool:
+    """Return whether the interval leaves open how clean the set is: it spans over ten points."""
+    return interval[1] - interval[0] > 0.1
+
+
 def noise_interval(
     lowest: np.ndarray, expected: np.ndarray, highest: np.ndarray, hidden_mistakes: float
 ) -> Interval:
