@@ -7,9 +7,11 @@ order of work.
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 
 from labelsift.audit import unjudged
+from labelsift.audit.annotators import annotator_table
 from labelsift.audit.config import DEFAULTS, NOISE_FREE, Config
 from labelsift.audit.head import KernelHead
 from labelsift.audit.interval import Interval, over_all_labels
@@ -41,6 +43,7 @@ class Audit:
     class_means: np.ndarray
     overlapping: np.ndarray  # (pairs, 2) classes
     history: list[dict[str, float]]  # a row for each round
+    annotators: pd.DataFrame | None = None  # with votes: see `annotators.annotator_table`
 
     @property
     def agreement(self) -> float:
@@ -126,11 +129,12 @@ def audit(
         class_means=rounds.likeness.means,
         overlapping=rounds.likeness.overlapping[: 0 if uninformative else None],
         history=[{"epoch": number} | fit.figures() for number, fit in enumerate(fits, 1)],
+        annotators=known.votes and annotator_table(known.votes, corrected.suggested),
     )
 
 
 def plain_training(features: np.ndarray, labels: Labels, balance: bool, seed: int) -> Audit:
     """Fit the baseline, which is trained on the given labels: the same model without noise."""
-    untrusted = replace(labels, trusted=np.full(len(features), NO_LABEL))
+    untrusted = replace(labels, trusted=np.full(len(features), NO_LABEL), votes=None)
     with showing(False):
         return audit(features, untrusted, balance, seed, NOISE_FREE)

@@ -1,13 +1,43 @@
 """What goes into an audit and what comes out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 NO_LABEL = -1
 VERDICTS = ("clean", "mislabeled", "out_of_set")
 CLEAN, MISLABELED, OUT_OF_SET = range(3)
 UNJUDGED = (0.9, 0.05, 0.05)  # stands in for the probabilities of a label that nothing could check
+
+
+@dataclass(frozen=True)
+class Votes:
+    """Several people's labels for each image. The arrays have an entry for each vote."""
+
+    rows: np.ndarray
+    annotators: np.ndarray  # numbers below `n_annotators`, or -1 where the annotator is unknown
+    labels: np.ndarray
+    n_annotators: int
+
+    def subset(self, rows: np.ndarray) -> "Votes":
+        """Return the votes of `rows`, with the rows numbered by their place in it."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        places, chosen = self.of_rows(rows)
+        return Votes(places, self.annotators[chosen], self.labels[chosen], self.n_annotators)
+
+    def of_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each vote of `rows`, its row's place among them and its own number."""
+        table = self._by_row[np.minimum(rows, self._by_row.shape[0] - 1)]
+        return np.arange(len(rows)).repeat(np.diff(table.indptr)), table.indices
+
+    @cached_property
+    def _by_row(self) -> sparse.csr_array:
+        """A column for each vote. The last row is empty, and stands for all later ones."""
+        count = len(self.rows)
+        shape = self.rows.max(initial=-1) + 2, count
+        return sparse.csr_array((np.ones(count, bool), (self.rows, np.arange(count))), shape)
 
 
 @dataclass(frozen=True)
@@ -21,6 +51,7 @@ class Labels:
     sources: np.ndarray | None = None  # (n,) shared by copies, whose one label counts once
     files: np.ndarray | None = None  # (n,) shared by equal files, which have one true class
     class_names: tuple[str, ...] = ()
+    votes: Votes | None = None  # where there are votes, `given` is the majority vote
 
     @property
     def best(self) -> np.ndarray:
@@ -38,7 +69,8 @@ class Labels:
         by_row = {
             name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
-        return replace(self, **{name: value[rows] for name, value in by_row.items()})
+        votes = self.votes and self.votes.subset(rows)
+        return replace(self, votes=votes, **{name: value[rows] for name, value in by_row.items()})
 
     def independent(self) -> np.ndarray:
         """Mask all rows but the further copies that carry the same label."""
