@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from labelsift.audit.answers import AnswerLearner
+from labelsift.audit.config import DEFAULTS
+from labelsift.audit.interval import Interval, narrowed, over_all_labels
 from labelsift.audit.records import CLEAN, MISLABELED, NO_LABEL, OUT_OF_SET, Verdicts
 from labelsift.runs.beliefs import Beliefs
 
@@ -20,7 +22,6 @@ class Correction:
     def __init__(self, beliefs: Beliefs, evidence: Evidence | None) -> None:
         self._beliefs, self._evidence = beliefs, evidence
         self._rows = np.flatnonzero(beliefs.prior_judged & (beliefs.given != NO_LABEL))
-        self._learner: AnswerLearner | None = None
 
     def verdicts(self, trusted: np.ndarray) -> Verdicts:
         """Return the verdicts, given each image's `trusted` class or NO_LABEL."""
@@ -42,6 +43,19 @@ class Correction:
         inside = known & (trusted < beliefs.n_classes)
         suggested = np.where(known & was_trusted & ~inside, beliefs.fitted.suggested, suggested)
         return Verdicts(probabilities, np.where(inside, trusted, suggested))
+
+    def noise_interval(self, prior_interval: Interval, trusted: np.ndarray) -> Interval:
+        """Return the interval for all labels, from the fit's `prior_interval` for the checked."""
+        beliefs, rows, true_verdicts = self._beliefs, self._rows, self._true_verdicts(trusted)
+        checked, interval = true_verdicts[rows], prior_interval
+        if (checked != NO_LABEL).any() and self._evidence:
+            interval = self._learner.narrowed(interval, checked)
+        elif (checked != NO_LABEL).any():
+            p_wrong = 1 - beliefs.prior.probabilities[rows, CLEAN]
+            known_wrong = np.where(checked == NO_LABEL, np.nan, checked != CLEAN)
+            interval = narrowed(interval, p_wrong, known_wrong, np.zeros(len(rows)), DEFAULTS)
+        unchecked = ~beliefs.prior_judged & (beliefs.given != NO_LABEL)
+        return over_all_labels(interval, len(rows), true_verdicts[unchecked])
 
     def _fit_suggestions(self, verdicts: Verdicts, unmoved: np.ndarray) -> None:
         """Suggest the label for a clean image, and another class for a mislabeled one."""
@@ -69,12 +83,12 @@ class Correction:
 
     def _learned(self, trusted: np.ndarray) -> np.ndarray:
         """Return the probabilities of the judged rows, as the trusted labels correct the prior."""
+        return self._learner.corrected(self._true_verdicts(trusted)[self._rows])
+
+    @cached_property
+    def _learner(self) -> AnswerLearner:
+        assert self._evidence
         rows, beliefs = self._rows, self._beliefs
-        if self._learner is None:
-            assert self._evidence
-            features, images, deviation = self._evidence()
-            prior = beliefs.prior.probabilities[rows]
-            self._learner = AnswerLearner(
-                features, images[rows], beliefs.given[rows], prior, deviation[rows]
-            )
-        return self._learner.corrected(self._true_verdicts(trusted)[rows])
+        features, images, deviation = self._evidence()
+        prior = beliefs.prior.probabilities[rows]
+        return AnswerLearner(features, images[rows], beliefs.given[rows], prior, deviation[rows])

@@ -23,10 +23,11 @@ REPORT = "report.html"
 WEIGHTS = "model.safetensors"
 DECISIONS = "decisions.sqlite"
 # What labelsift reads back. The CSV files are for people, who may save them again as they like.
-TABLES = {
-    name: f"tables/{name}.parquet"
-    for name in (*SPLITS.values(), "skipped", "duplicates", "curves", "confusion")
+CSV_FILES = {
+    name: f"{name}.csv"
+    for name in (*SPLITS.values(), "skipped", "duplicates", "curves", "confusion", "annotators")
 }
+TABLES = {name: f"tables/{name}.parquet" for name in (*CSV_FILES, "votes")}
 ARRAYS = "tables/arrays.safetensors"
 NOISE_UNITS = "tables/noise_units.safetensors"
 CLASS_EDITS = "tables/class_edits.json"  # those that the fit applied to its labels
@@ -97,7 +98,8 @@ class RunFolder:
 
     def array(self, name: str) -> np.ndarray:
         """Return one of the arrays that `pipeline/results.py` lists. Only that one is read."""
-        self.require("arrays", "the features")
+        if not os.path.isfile(self.file(ARRAYS)):  # noqa: PTH113
+            self.require("arrays", "the features")
 
         def one(file: Path) -> np.ndarray:
             with safe_open(file, "np") as arrays:

@@ -58,6 +58,9 @@ class Figures:
     prior_interval: tuple[float, float] | None = None
     junk_checked: bool = False  # whether the class names could look for junk tied to a label
     better_features: str | None = None  # the option that would help most, where features are weak
+    # By name, those who vote at "random", or "constant"ly for one class.
+    annotators_at_fault: dict[str, str] = field(default_factory=dict)
+    missing_tags: int = 0  # of a tag's flags, those on images that lack it; the rest are wrong tags
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Record:
     label_files: dict[str, str] = field(default_factory=dict)  # SHA-256 of each, placed as `images`
     audit: dict[str, Any] = field(default_factory=dict)  # the fields of audit.config.Config
     edition: int = 1  # of the defaults; see config/loading.py
+    tags: dict[str, Any] | None = None  # the fields of a TagFormat, if each attribute is a tag
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self), indent=2).encode() + b"\n"

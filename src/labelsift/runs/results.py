@@ -18,6 +18,12 @@ TEST_COLUMNS = [*SAMPLE_COLUMNS, "prediction", "confidence", "leaked"]
 PRIOR_COLUMNS = [f"prior_{name}" for name in PROBABILITY_COLUMNS]
 SPLITS = {"train": "samples", "validation": "validation_samples", "test": "test_samples"}
 CONFUSION_COLUMNS = ["attribute", "label", "prediction", "images"]
+AGREEMENT_COLUMNS = ["votes", "agreement"]  # they follow the others, where there are votes
+VOTE_COLUMNS = ["attribute", "split", "path", "annotator", "label"]
+ANNOTATOR_COLUMNS = [
+    *("annotator", "votes", "accuracy", "accuracy_low", "accuracy_high"),
+    *("confuses", "confused_with", "pattern", "attribute"),
+]
 LABELS_DIFFER, IN_BOTH_SETS = "labels differ", "in training and test sets"
 UNUSUAL_GROUP, OVERLAPPING_CLASSES = "unusual_group", "overlapping_classes"  # notes, joined by ";"
 
@@ -37,8 +43,10 @@ class Results:
     cluster      rank of the group of similar images that holds this one, within the attribute:
                  0 sits furthest apart from its class. All of a group have one given label.
     map_x, map_y place on the 2-D map of the features
+    new          whether the image was added since the fit that this one replaced
 
-    An unlabelled row has the label "" and the cluster -1.
+    An unlabelled row has the label "" and the cluster -1. With many tags, the rows of tags that
+    an image surely lacks are left out; see `runs.omitted_tags`.
     """
 
     record: Record
@@ -56,10 +64,19 @@ class Results:
     validation_samples: pd.DataFrame = field(
         default_factory=lambda: _empty([*TEST_COLUMNS, "digest"])
     )
+    # The classes `confuses` and `confused_with` are names, or "".
+    annotators: pd.DataFrame = field(default_factory=lambda: _empty(ANNOTATOR_COLUMNS))
+    # A row for each vote. The annotator is "" where unknown.
+    votes: pd.DataFrame = field(default_factory=lambda: _empty(VOTE_COLUMNS))
 
     def of_split(self, split: str) -> pd.DataFrame:
         samples: pd.DataFrame = getattr(self, SPLITS[split])
         return samples
+
+
+def public_columns(samples: pd.DataFrame, columns: list[str] = SAMPLE_COLUMNS) -> pd.DataFrame:
+    """Return the columns of `samples` that users see."""
+    return samples[[*columns, *(name for name in AGREEMENT_COLUMNS if name in samples)]]
 
 
 def _empty(columns: list[str]) -> pd.DataFrame:

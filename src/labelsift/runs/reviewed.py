@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from labelsift.audit.interval import Interval
 from labelsift.audit.records import CLEAN, MISLABELED, NO_LABEL, VERDICTS, Verdicts
 from labelsift.runs.beliefs import Alternatives, Beliefs, p_suggestion_is_right
 from labelsift.runs.class_edits import ClassEdits, ClassMap, edited_name
@@ -55,6 +56,19 @@ class ReviewedRun:
                     tables[split].append(part.with_decisions(choices))
         current = {SPLITS[s]: pd.concat(parts).sort_index() for s, parts in tables.items() if parts}
         return replace(self.stored, record=replace(self.stored.record, classes=classes), **current)  # type: ignore[arg-type]
+
+    def noise_interval(self, attribute: str) -> Interval | None:
+        """Return the 90% interval for the share of wrong labels among the given training labels.
+
+        It holds under the log of the last call of `results`, and counts the wrong labels that have
+        been corrected since. A run of an earlier release has none.
+        """
+        if not self._parts:
+            self.results()
+        figures = self.stored.record.figures[attribute]
+        if figures.prior_interval is None:
+            return figures.noise_interval
+        return self._parts[attribute, "train"].noise_interval(figures.prior_interval)
 
     @cached_property
     def features(self) -> np.ndarray:
@@ -105,16 +119,24 @@ class _Part:
         self.samples, self.classes = samples, classes
         self._beliefs, self._correction = beliefs, correction
         self._trusted: np.ndarray | None = None
+        self._interval: Interval | None = None
 
     def with_decisions(self, choices: Decided) -> pd.DataFrame:
         trusted = choices.over(self._beliefs.table_class)
         if self._trusted is None or not np.array_equal(trusted, self._trusted):
             self._current, self._trusted = self._with_trusted(trusted), trusted
+            self._interval = None
         return self._current.assign(
             decided_class=choices.classes,
             decision_order=choices.order,
             superseded=choices.superseded,
         )
+
+    def noise_interval(self, prior_interval: Interval) -> Interval:
+        assert self._trusted is not None
+        if self._interval is None:
+            self._interval = self._correction.noise_interval(prior_interval, self._trusted)
+        return self._interval
 
     def _with_trusted(self, trusted: np.ndarray) -> pd.DataFrame:
         beliefs, labelled = self._beliefs, (self.samples["label"] != "").to_numpy()

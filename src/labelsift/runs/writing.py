@@ -27,13 +27,13 @@ from labelsift.runs.anchors import refresh_anchors
 from labelsift.runs.decisions import Decision
 from labelsift.runs.folder import RunFolder
 from labelsift.runs.record import DamagedRecord, Record, refuse_newer
-from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS, Results
+from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS, Results, public_columns
 from labelsift.runs.version import FORMAT_VERSION
 
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 RESULT_FILES = (
     *folder.TABLES.values(),
-    *(f"{name}.csv" for name in folder.TABLES),
+    *folder.CSV_FILES.values(),
     folder.NOISE_UNITS,
     folder.ARRAYS,
     folder.CLASS_EDITS,
@@ -229,7 +229,7 @@ class RunWriter:
 
     def _refuse_open_files(self) -> None:
         """Find out before the work, not after it, that a spreadsheet holds one of the tables."""
-        for file in (self.run.path / f"{name}.csv" for name in folder.TABLES):
+        for file in (self.run.path / name for name in folder.CSV_FILES.values()):
             if file.is_file():
                 _swap(file, file)
 
@@ -262,9 +262,10 @@ class RunWriter:
 
 def _encoded(results: Results) -> Iterator[tuple[str, bytes]]:
     for name, file in folder.TABLES.items():
+        yield file, getattr(results, name).to_parquet(index=False)
+    for name, file in folder.CSV_FILES.items():
         table = getattr(results, name)
-        yield file, table.to_parquet(index=False)
-        yield f"{name}.csv", csv_bytes(table[SHOWN.get(name, table.columns)])
+        yield file, csv_bytes(public_columns(table, SHOWN[name]) if name in SHOWN else table)
     places = {attribute: str(place) for place, attribute in enumerate(results.record.classes)}
     units = {places[name]: np.ascontiguousarray(u) for name, u in results.noise_units.items()}
     yield folder.NOISE_UNITS, safetensors.numpy.save(units)

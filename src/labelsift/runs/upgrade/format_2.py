@@ -1,4 +1,4 @@
-"""Format 2 had other column names, and no validation split, class edits or audit settings.
+"""Format 2 had other column names, and no validation split, votes, class edits or audit settings.
 
 format_2_audit.json holds the settings with which `check` judges a batch against such a run. Its
 classifier gives the remoteness as a share, not in deviations, hence the larger weight of that cue.
@@ -16,14 +16,16 @@ from labelsift.runs.upgrade.stored import Stored
 def to_format_3(stored: Stored) -> Stored:
     def table(name: str) -> pd.DataFrame:
         content = stored.table(name)
-        return content.rename(columns=_new_column_name) if name == "samples" else content
+        if name != "samples":
+            return content
+        return content.rename(columns=_new_column_name).assign(new=False)
 
     audit = json.loads((files(__package__) / "format_2_audit.json").read_bytes())
     return Stored(
         record=replace(stored.record, audit=audit),
         table=table,
         class_edits=list,
-        lacks=stored.lacks | {"validation_samples"},
+        lacks=stored.lacks | {"validation_samples", "annotators", "votes"},
     )
 
 
