@@ -20,8 +20,8 @@ class Config:
     asinh_scale: float = 0.45
     # More classes need a sharper softmax: 1 / temperature is about a + b log(classes).
     usual_sharpness: tuple[float, float] = (5.2, 3.4)
-    # The deviation of the prior on the log of that temperature, and on the logs of `cue_weights`.
-    scale_deviation: float = 0.15
+    # The deviation of the prior on the log of that temperature.
+    scale_deviation: float = 0.2
     # The linear classifier adds this many mean variances to its covariance.
     linear_shrinkage: float = 3.0
 
@@ -36,24 +36,27 @@ class Config:
     # What the labels cannot tell apart. e is the classifier's expected error.
     # A classifier is confidently wrong on about this times e² of the images.
     sure_mistakes: float = 0.3
-    # Annotators' guesses that leave no trace may add up to this times e to the guess exponent.
+    # The guess exponent is this times the evidence for guesses. Guesses that leave no evidence may
+    # add up to this times e.
     hidden_guesses: float = 1.5
-    # The point estimate takes this share of them. The noise interval takes none, and all.
+    # The point estimate takes this share of those hidden guesses, and the noise interval all.
     expected_share: float = 0.2
     # The linear classifier's share in the doubt about a label; the kernel one has the rest.
     linear_share: float = 0.7
     # A standard deviation of distance from the core of the class adds this many nats of doubt.
-    doubt_per_deviation: float = 0.3
+    doubt_per_deviation: float = 0.2
     # Two classes are confusable if their means are this alike, and this share changes sides.
     overlap_cosine: float = 0.7
     overlap_exchange: float = 0.2
 
     # Outsiders. The novelty weighs a low class score, the outsider score and the remoteness.
-    cue_weights: tuple[float, float, float] = (2, 4, 4)
+    cue_weights: tuple[float, float, float] = (2, 6, 4)
+    # Each is fitted, within this deviation of its log: near outsiders show in the scores alone.
+    cue_deviation: float = 0.5
     # At the usual novelty, outsiders are very rare until the labels show some.
     outsider_bias: float = -11
     # Among images whose label is wrong they are far commoner.
-    outsider_bias_if_wrong: float = -4
+    outsider_bias_if_wrong: float = -3.5
     # The spread of the remoteness is measured, within bounds that outsiders cannot stretch.
     remoteness_spread: tuple[float, float] = (0.15, 0.22)
     # Of new images that belong to a class, `predict --allow-unknown` may turn away this share.

@@ -27,7 +27,7 @@ def priors(config: Config) -> Priors:
         "class_bias": Normal(0, 1),  # ridge regression shrinks small classes most
         "logit_weight": Normal(0, 1),  # logits from outside may mean nothing
         "outsider_bias": Normal(config.outsider_bias, vague),
-        "log_cue_factors": Normal(0, config.scale_deviation),
+        "log_cue_factors": Normal(0, config.cue_deviation),
         "error_log_odds": config.error_log_odds,
         "look_alike_log_odds": Normal(config.look_alike_log_odds, vague),
         "pair_log_odds": config.error_log_odds,
@@ -124,6 +124,7 @@ def _significant_pairs(model: Model, evidence: Evidence, symmetry: Tensor) -> Te
         return evidence.classes.flatten().bincount(values.flatten(), n_classes + 1)[:-1]
 
     gain = by_class(-(1 - explained).clamp(1e-6).log() - explained)
-    squared_distance = (means - means[model.pairs]).square().sum(1) + TINY
-    confusion = by_class(prior * (1 - p)) * symmetry.sqrt() / squared_distance
+    squared_distance = (means - means[model.pairs]).square().sum(1) + 1e-6
+    closeness = squared_distance.clamp(max=1) ** -2
+    confusion = by_class(prior * (1 - p)) * symmetry.sqrt() * closeness / 2
     return gain > math.log(n_classes) + confusion

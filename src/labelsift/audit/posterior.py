@@ -12,17 +12,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from labelsift.audit.config import Config
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.model import TINY, Model
 
 Bound = Literal["lowest", "expected", "highest"]
+# An outsider looks much like a hard member of a class, so its log-odds may be off by one.
+OUTSIDER_SHIFTS: dict[Bound, int] = {"lowest": -1, "expected": 0, "highest": 1}
 
 
 @dataclass(frozen=True)
 class Attribution:
     """How the disagreements between labels and classifier are divided, for the whole set."""
 
-    classifier_share: float  # b: of the fitted uniform and look-alike errors
+    classifier_share: float  # b: of the fitted look-alike errors
     guess_exponents: dict[Bound, float]  # γ: 0 if annotators never guess, 1 if they always do
     hidden_mistakes: float  # the share of images that may be flagged for the classifier's mistakes
 
@@ -45,15 +48,19 @@ class Attribution:
         with_label, with_neighbours = evidence.disagreement
         with_label = max(with_label - random_rate * (1 - with_label), 1e-6)
         by_neighbours = 1 - (with_neighbours / with_label) ** 2
-        shown = float(model.look_alike_share) * max(by_clear_images, by_neighbours)
+        shown = (
+            config.hidden_guesses
+            * float(model.look_alike_share)
+            * max(by_clear_images, by_neighbours)
+        )
         # Where errors are mostly random, the labels come from a process that ignores the image.
         hidden = config.hidden_guesses * error
         human_made = (hidden * error / (hidden * error + random_rate + TINY)) ** 2
         hidden *= human_made
         exponents: dict[Bound, float] = {
-            "lowest": min(max(shown - hidden, 0), 1),
+            "lowest": 0,
             "expected": min(shown + config.expected_share * hidden, 1),
-            "highest": min(shown + hidden, 1),
+            "highest": min(2 * shown + hidden, 1),
         }
         # Equation 6. Errors far commoner than the classifier's sure mistakes are real.
         classifier_share = min(sure_mistakes / (fitted_rate + TINY), 1) ** 2
@@ -77,20 +84,18 @@ def _random_rate(model: Model, evidence: Evidence) -> float:
 def posterior(model: Model, evidence: Evidence, attribution: Attribution, bound: Bound) -> Tensor:
     """Return P(true class | given label) for the candidates, and last for being an outsider."""
     config, acceptable = model.config, evidence.acceptable
-    p, o = model.class_probabilities(evidence), model.outsider_probability(evidence)
+    p = model.class_probabilities(evidence)
+    o = (model.outsider_probability(evidence).logit() + OUTSIDER_SHIFTS[bound]).sigmoid()
     transitions, prior = model.transitions(evidence), (1 - o)[:, None] * p
     members = (prior * transitions.total).sum(1) + TINY
 
     # The errors that the transition matrix explains, less those that are the classifier's.
-    errors = torch.lerp(transitions.total, transitions.pair, attribution.classifier_share)
+    errors = transitions.total - attribution.classifier_share * transitions.look_alike
     errors = prior * errors * ~acceptable
     right_by_matrix = (1 - errors.sum(1) / members).clamp(TINY, 1)
 
     # Equation 7. The less an image looks like its label, the likelier that was a wrong guess.
-    doubt = -((p * acceptable).sum(1) + TINY).log().clamp(max=0)
-    both = doubt.lerp(evidence.linear_surprise, config.linear_share)
-    doubt = torch.where(both.isnan(), doubt, both)
-    doubt = doubt + config.doubt_per_deviation * evidence.deviation.clamp(min=0)
+    doubt = _doubt(-((p * acceptable).sum(1) + TINY).log().clamp(max=0), evidence, config)
     exponent = attribution.guess_exponents[bound]
     not_flipped = right_by_matrix ** (1 - exponent)
     right = not_flipped * (-exponent * doubt).exp()
@@ -106,6 +111,17 @@ def posterior(model: Model, evidence: Evidence, attribution: Attribution, bound:
     outsider = o * evidence.label_share + members * no_class + evidence.junk * classes.sum(1)
     joint = torch.cat([classes * (1 - evidence.junk)[:, None], outsider[:, None]], 1)
     return _summing_to_1(joint + TINY)
+
+
+def _doubt(surprise: Tensor, evidence: Evidence, config: Config) -> Tensor:
+    """Return the values of the kernel classifier's `surprise`, in the order that all cues give.
+
+    The other cues rank people's errors better, but only the kernel classifier is calibrated.
+    """
+    blend = surprise.lerp(evidence.linear_surprise, config.linear_share)
+    blend = torch.where(blend.isnan(), surprise, blend)
+    blend = (blend + config.doubt_per_deviation * evidence.deviation.clamp(min=0)).numpy()
+    return torch.as_tensor(np.interp(blend, np.sort(blend), np.sort(surprise))).float()
 
 
 def _summing_to_1(rows: Tensor) -> Tensor:
