@@ -35,7 +35,7 @@ class AnswerLearner:
         self._log_odds = floored - floored[:, :1]
         ones = np.ones(len(rows))
         slopes = config.correction_slope * (self._log_odds - USUAL_LOG_ODDS)
-        distance = deviation.clip(*DEVIATIONS) - np.mean(DEVIATIONS)
+        distance = (deviation.clip(*DEVIATIONS) - np.mean(DEVIATIONS)) / 2
         self._mislabeled_terms = np.c_[ones, slopes[:, MISLABELED]]
         # The labels have fitted the rate of mislabeled images, but say little about junk.
         self._junk_terms = np.c_[2 * ones, slopes[:, OUT_OF_SET], distance]
@@ -70,7 +70,10 @@ class AnswerLearner:
         odds = np.exp(self._log_odds[:, 1:])
         offsets = np.log((odds * np.exp(by_class)).sum(1) / odds.sum(1))
         known_wrong = np.where(verdicts == NO_LABEL, np.nan, verdicts != CLEAN)
-        return narrowed(interval, 1 - self._prior[:, CLEAN], known_wrong, offsets, self._config)
+        p_wrong, estimate = (1 - p[:, CLEAN] for p in (self._prior, self.corrected(verdicts)))
+        lowest, highest = narrowed(interval, p_wrong, known_wrong, offsets, self._config)
+        # The verdicts also learn from the features, so their estimate may lie outside.
+        return min(lowest, float(estimate.mean())), max(highest, float(estimate.mean()))
 
     def _weights(self, verdicts: np.ndarray) -> list[np.ndarray]:
         if self._fitted_to is None or not np.array_equal(verdicts, self._fitted_to):

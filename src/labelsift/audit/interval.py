@@ -42,14 +42,15 @@ def narrowed(
 
     The log-odds of `p_wrong` may be off by a shift and a slope. Their prior is the one under which
     the share of wrong labels has `interval`, and their posterior is found on a grid. `offsets` are
-    further log-odds that say nothing about the set as a whole.
+    further log-odds of single classes. Where one is large, that class says nothing about the set.
     """
     known = ~np.isnan(known_wrong)
     if not known.any():
         return interval
-    log_odds, wrong = logit(p_wrong.clip(config.correction_floor, 0.999)), known_wrong == 1
-    steps, shifts = np.linspace(-2, 2, 9), np.linspace(-8, 8, 161)[:, None]
-    slopes = np.exp(config.correction_slope * steps)[:, None, None]
+    log_odds, wrong = logit(p_wrong.clip(1e-6, 1 - 1e-6)), known_wrong == 1
+    steps, shifts = np.linspace(-2.5, 2.5, 15), np.linspace(-20, 20, 401)[:, None]
+    # Decisions on the most doubtful images alone say little about the rest, so the slope is vague.
+    slopes = np.exp(2 * config.correction_slope * steps)[:, None, None]
 
     def on_grid(rows: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows' log-odds at each slope and shift, in bins, and the size of each bin."""
@@ -62,7 +63,7 @@ def narrowed(
     below = np.interp(expit(values) @ sizes / len(known), *quantiles)
     log_weight = np.log(np.diff(below, prepend=0) + 1e-300) + norm.logpdf(steps)[:, None]
     for rows, sign in ((wrong, 1), (known & ~wrong, -1)):
-        values, sizes = on_grid(rows, offsets)
+        values, sizes = on_grid(rows & (np.abs(offsets) < 2), offsets)
         log_weight += log_expit(sign * values) @ sizes
     weights = np.exp(log_weight - log_weight.max()).ravel()
 
