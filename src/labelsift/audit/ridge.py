@@ -20,6 +20,7 @@ LARGEST_KEPT_GROUP = 32
 DENSE_SPEED_UP = 50  # of a dense product over a sparse one, for each entry
 
 ScoredRows = Iterator[tuple[np.ndarray, np.ndarray]]
+Targets = sparse.csr_array | np.ndarray  # a row for each row of the regression
 
 
 @dataclass(eq=False)
@@ -44,11 +45,17 @@ class Ridge:
     """A regression on `rows` of the sphere, which `labels` and all targets follow.
 
     The kernel is approximated on landmarks (Nyström). The penalty is the one that predicts the
-    left-out labels best.
+    left-out labels best, or the left-out `targets` where those are given.
     """
 
     def __init__(
-        self, sphere: Sphere, rows: np.ndarray, labels: Labels, seed: int, config: Config
+        self,
+        sphere: Sphere,
+        rows: np.ndarray,
+        labels: Labels,
+        seed: int,
+        config: Config,
+        targets: Targets | None = None,
     ) -> None:
         self.sphere, self._rows, self._sharpness = sphere, rows, config.sharpness
         self.landmarks = _landmarks(sphere, rows, config.landmarks, seed)
@@ -62,13 +69,13 @@ class Ridge:
             self._grams[batch.fold] += self._gram(batch)
         self._whole = self._grams.sum(0)
         self._system = self._system_for(max(PENALTIES))
-        self.tune(one_hot(labels.best, labels.n_classes), config)
+        self.tune(one_hot(labels.best, labels.n_classes) if targets is None else targets, config)
 
-    def weights(self, targets: sparse.csr_array) -> np.ndarray:
+    def weights(self, targets: Targets) -> np.ndarray:
         """Return the fit to all rows, shaped (landmarks, targets)."""
         return _solve(self._system.factor, self._moments(targets, self._batches))
 
-    def left_out(self, targets: sparse.csr_array, only_fold: int | None = None) -> ScoredRows:
+    def left_out(self, targets: Targets, only_fold: int | None = None) -> ScoredRows:
         """Yield rows and their scores, each from a fit without the row's group."""
         moments = self._moments(targets, self._batches)
         batches = [batch for batch in self._batches if only_fold in (None, batch.fold)]
@@ -76,7 +83,7 @@ class Ridge:
             targets, batches, self._whole, moments, _solve(self._system.factor, moments)
         )
 
-    def without_fold(self, targets: sparse.csr_array, fold: int) -> ScoredRows:
+    def without_fold(self, targets: Targets, fold: int) -> ScoredRows:
         """Like `left_out`, but no score depends on any target of `fold`."""
         others = [batch for batch in self._batches if batch.fold != fold]
         gram, moments = self._whole - self._grams[fold], self._moments(targets, others)
@@ -89,7 +96,7 @@ class Ridge:
 
     def _left_out(
         self,
-        targets: sparse.csr_array,
+        targets: Targets,
         batches: list[_Batch],
         gram: np.ndarray,
         moments: np.ndarray,
@@ -102,7 +109,7 @@ class Ridge:
                 yield from ((rows, kernel @ without) for rows, kernel in self._mapped(batch))
                 continue
             ((rows, kernel),) = self._mapped(batch)
-            wanted = targets[rows].toarray()
+            wanted = targets[rows] if isinstance(targets, np.ndarray) else targets[rows].toarray()
             residuals = (wanted - kernel @ weights).reshape(*batch.rows.shape, -1)
             yield rows, wanted - (self._inflation(batch, kernel) @ residuals).reshape(wanted.shape)
 
@@ -119,7 +126,7 @@ class Ridge:
             self._system.inflations[batch] = inflation
         return inflation
 
-    def tune(self, targets: sparse.csr_array, config: Config) -> None:
+    def tune(self, targets: Targets, config: Config) -> None:
         """Lower the penalty until the squared error of the left-out rows rises."""
         moments = self._moments(targets, self._batches)
         ends = np.cumsum([batch.rows.size for batch in self._batches])
@@ -167,10 +174,13 @@ class Ridge:
         exact = (kernel.astype(float) for _, kernel in self._mapped(batch))
         return np.asarray(sum(kernel.T @ kernel for kernel in exact))
 
-    def _moments(self, targets: sparse.csr_array, batches: list[_Batch]) -> np.ndarray:
+    def _moments(self, targets: Targets, batches: list[_Batch]) -> np.ndarray:
         total = np.zeros((targets.shape[1], len(self.landmarks)))
         for batch in batches:
             for rows, kernel in self._mapped(batch):
+                if isinstance(targets, np.ndarray):
+                    total += targets[rows].T @ kernel
+                    continue
                 by_class = targets[rows].T.tocsr()
                 present = np.flatnonzero(np.diff(by_class.indptr))
                 if by_class.nnz * DENSE_SPEED_UP > len(present) * len(rows):
