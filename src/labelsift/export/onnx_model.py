@@ -28,8 +28,21 @@ class _WholeModel(nn.Module):
         self.backbone, self.classifier = backbone, classifier
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        if self.classifier.tag_head:
+            return (self.classifier.tag_head(self.backbone(image)),)
         by_attribute = self.classifier(self.backbone(image))
         return tuple(output for outputs in by_attribute for output in outputs)
+
+
+def _output_names(classifier: Classifier) -> list[str]:
+    if classifier.tag_head:
+        return ["probabilities"]  # with a column for each tag
+    endings = [f"_{place}" for place in range(len(classifier.shapes))]
+    return [
+        name + ending
+        for ending in (endings if len(endings) > 1 else [""])
+        for name in ("probabilities", "p_out_of_set")
+    ]
 
 
 def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
@@ -43,18 +56,17 @@ def write_onnx(run: RunFolder, out: Path, overwrite: bool) -> None:
         whole, preprocessing = _WholeModel(frozen_backbone(spec), classifier), spec.preprocessing
     if sum(t.nbytes for t in whole.state_dict().values()) > MOST_BYTES:
         raise LabelsiftError("One ONNX file holds at most 2 GB. Fit with a smaller --backbone.")
-    endings = [f"_{place}" for place in range(len(record.classes))]
-    outputs = [
-        name + ending
-        for ending in (endings if len(endings) > 1 else [""])
-        for name in ("probabilities", "p_out_of_set")
-    ]
     say("Converting to ONNX")
     example = torch.zeros(2, 3, preprocessing.size, preprocessing.size, dtype=torch.uint8)
-    model = to_onnx(whole, example, "image", outputs)
+    model = to_onnx(whole, example, "image", _output_names(classifier))
     if record.model.get("precision") == "int8":  # the heads were fitted to these features
         model = to_int8(model)
-    described = {"classes": loaded.classes, "preprocessing": asdict(preprocessing)}
+    described: dict[str, object] = {
+        "classes": loaded.classes,
+        "preprocessing": asdict(preprocessing),
+    }
+    if classifier.tag_head:
+        described["tags"] = list(loaded.classes)
     onnx.helper.set_model_props(model, {key: json.dumps(v) for key, v in described.items()})
     write_atomically(out, model.SerializeToString())
     say(f"Wrote {out}.")

@@ -1,0 +1,141 @@
+"""From a tag's log-odds to verdicts on its labels, and to its noise interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import norm
+
+from labelsift.audit import unjudged
+from labelsift.audit.config import Config
+from labelsift.audit.interval import Interval, narrowed, noise_interval, over_all_labels
+from labelsift.audit.records import (
+    CLEAN,
+    MISLABELED,
+    NO_LABEL,
+    OUT_OF_SET,
+    UNJUDGED,
+    Labels,
+    Verdicts,
+)
+from labelsift.audit.tag_noise import RATE_SPREAD, Rates
+from labelsift.audit.tag_table import NO, YES, TagTable
+
+DEFAULT_DOUBT = 1 - UNJUDGED[CLEAN]
+
+
+def unjudged_classes(
+    scores: np.ndarray, table: TagTable, tag: int, labels: Labels, config: Config
+) -> np.ndarray:
+    """Return the labels of a tag, NO or YES, that nothing can check.
+
+    Those are both if the tag has too few images, or if its `scores` do no better than shuffled
+    ones. But the "no" of a rare tag needs no classifier: it is nearly always right.
+    """
+    rows = table.counted(tag)
+    yes = table.best(tag)[rows] == YES
+    too_small = unjudged.too_small(labels, config)
+    if not len(too_small) and _recognised(scores[rows], yes, config):
+        return too_small
+    other_label_shares = np.array([yes.sum(), (~yes).sum()]) / max(len(rows), 1)
+    return np.union1d(too_small, np.flatnonzero(other_label_shares > DEFAULT_DOUBT))
+
+
+def _recognised(scores: np.ndarray, yes: np.ndarray, config: Config) -> bool:
+    """Test whether the images with the tag rank higher than the others (Mann and Whitney)."""
+    ordered, pairs = np.sort(scores), float(yes.sum()) * (~yes).sum()
+    below, up_to = ordered.searchsorted(scores[yes]), ordered.searchsorted(scores[yes], "right")
+    excess = ((below + up_to - len(scores)) / 2).sum()
+    # Two images that vouch for each other count twice, which doubles the variance.
+    variance = 2 * pairs * (len(scores) + 1) / 12
+    return bool(excess > norm.isf(config.significance) * np.sqrt(variance))
+
+
+@dataclass(frozen=True)
+class EqualFiles:
+    """The files that occur more than once. Each has one true state, which all its labels observe."""
+
+    rows: np.ndarray
+    file_of: np.ndarray  # for each of `rows`, numbered from 0
+
+    @classmethod
+    def of(cls, labels: Labels) -> "EqualFiles":
+        files = np.zeros(0, int) if labels.files is None else labels.files
+        _, file_of, sizes = np.unique(files, return_inverse=True, return_counts=True)
+        rows = np.flatnonzero(sizes[file_of] > 1)
+        return cls(rows, np.unique(file_of[rows], return_inverse=True)[1])
+
+    def posterior(self, log_odds: np.ndarray, given: np.ndarray, rates: Rates) -> np.ndarray:
+        """Return the probability of the tag. A file's distinct labels count once each."""
+        evidence = rates.evidence()
+        total = log_odds + evidence[given]
+        pooled = np.bincount(self.file_of, log_odds[self.rows]) / np.bincount(self.file_of)
+        for label in (NO, YES):
+            pooled += evidence[label] * (np.bincount(self.file_of, given[self.rows] == label) > 0)
+        total[self.rows] = pooled[self.file_of]
+        return expit(total)
+
+
+@dataclass(frozen=True)
+class JudgedTag:
+    verdicts: Verdicts
+    judged: np.ndarray  # (n,) false where the verdict is only a default
+    noise_interval: Interval  # for the share of wrong labels among all
+    checked_interval: Interval  # the same among the labels that the model can check
+
+
+def judge_tag(
+    log_odds: np.ndarray, rates: Rates, given: np.ndarray, unchecked: np.ndarray, files: EqualFiles
+) -> JudgedTag:
+    """Return what the given labels alone lead to. Those of the `unchecked` classes are clean."""
+    by_default = np.isin(given, unchecked)
+    checked = ~by_default & (given != NO_LABEL)
+
+    def p_wrong(shift: float) -> np.ndarray:
+        return np.abs(given - files.posterior(log_odds, given, rates.shifted(shift)))[checked]
+
+    interval = 0.0, 1.0
+    if checked.any():
+        # A tag's rates and the sharpness of its classifier can stand in for each other.
+        interval = noise_interval(p_wrong(-RATE_SPREAD), p_wrong(0), p_wrong(RATE_SPREAD), 0)
+    return JudgedTag(
+        verdicts_of(files.posterior(log_odds, given, rates), given, by_default),
+        ~by_default,
+        over_all_labels(interval, int(checked.sum()), np.full(by_default.sum(), NO_LABEL)),
+        interval,
+    )
+
+
+def verdicts_of(posterior: np.ndarray, given: np.ndarray, by_default: np.ndarray) -> Verdicts:
+    """Return verdicts from the probability of the tag. A cell without a label has no wrong one."""
+    p_wrong = np.where(by_default, DEFAULT_DOUBT, np.abs(given - posterior) * (given != NO_LABEL))
+    probabilities = np.zeros((len(given), 3), np.float32)
+    probabilities[:, CLEAN], probabilities[:, MISLABELED] = 1 - p_wrong, p_wrong
+    flagged = probabilities[:, CLEAN] < 0.5
+    suggested = np.where(given == NO_LABEL, posterior > 0.5, given ^ flagged)
+    return Verdicts(probabilities, suggested.astype(np.int8))
+
+
+def with_trusted_labels(
+    untrusted: JudgedTag, posterior: np.ndarray, labels: Labels, config: Config
+) -> JudgedTag:
+    """Lay the trusted labels over the verdicts, and narrow the interval with them.
+
+    `posterior` is the probability of the tag by the model that was fitted to them too.
+    """
+    known, true_verdicts = labels.trusted != NO_LABEL, labels.answers
+    verdicts = verdicts_of(posterior, labels.given, ~untrusted.judged)
+    outside = labels.trusted == labels.n_classes
+    kinds = np.where(labels.given == NO_LABEL, OUT_OF_SET * outside, true_verdicts)
+    verdicts.probabilities[known] = np.eye(3)[kinds[known]]
+    verdicts.suggested[known & ~outside] = labels.trusted[known & ~outside]
+    checked = untrusted.judged & (labels.given != NO_LABEL)
+    interval = narrowed(
+        untrusted.checked_interval,
+        untrusted.verdicts.probabilities[checked, MISLABELED].astype(float),
+        np.where(known, true_verdicts != CLEAN, np.nan)[checked],
+        np.zeros(checked.sum()),
+        config,
+    )
+    whole = over_all_labels(interval, int(checked.sum()), true_verdicts[~untrusted.judged])
+    return JudgedTag(verdicts, untrusted.judged | known, whole, interval)

@@ -1,0 +1,222 @@
+"""The audit of sets of tags: each tag is an attribute with the classes "no" and "yes".
+
+docs/tags.md gives the model. The tags share one kernel regression and their error rates, and are
+evidence for each other. Large tables have a row for each tag and a column for each image.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.special import expit, logit
+
+from labelsift.audit import Audit
+from labelsift.audit.config import DEFAULTS, NOISE_FREE, Config, Normal
+from labelsift.audit.names import NO_PHRASE
+from labelsift.audit.records import CLEAN, NO_LABEL, Candidates, Labels
+from labelsift.audit.ridge import Ridge
+from labelsift.audit.sphere import Sphere, blocks
+from labelsift.audit.tag_context import TINY, VAGUE, Beliefs, Context, fit_context
+from labelsift.audit.tag_head import ASINH_SCALE, TagHead
+from labelsift.audit.tag_noise import LinePrior, TagNoise, fit_noise
+from labelsift.audit.tag_table import NO, YES, TagTable
+from labelsift.audit.tag_verdicts import (
+    EqualFiles,
+    JudgedTag,
+    judge_tag,
+    unjudged_classes,
+    with_trusted_labels,
+)
+from labelsift.progress import say, showing, track
+
+USUAL_SLOPE = 3.0  # nats for a standard deviation of a score; only the start of a vague prior
+# The context's scores are log-odds already, but too sure where few images carry the tag.
+NEARLY_CALIBRATED = LinePrior(Normal(1, 0.5), Normal(0, VAGUE))
+CALIBRATED = LinePrior(Normal(1, 0), Normal(0, 0))
+
+
+@torch.no_grad()
+def audit_tags(
+    features: np.ndarray,
+    labels: Sequence[Labels],
+    balance: bool = False,
+    seed: int = 0,
+    config: Config = DEFAULTS,
+) -> list[Audit]:
+    """Judge every label of every tag, and fit one classifier, which each `Audit.head` refers to.
+
+    The groups, copies and equal files are those of the first tag.
+    """
+    table = TagTable.of(labels)
+    shares, tags = table.shares(), range(len(labels))
+    vague = LinePrior(Normal(USUAL_SLOPE, VAGUE), Normal(logit(shares), VAGUE))
+    with track("Judging tags", 3) as advance:
+        head, image_scores = _regress(features, table, shares, seed, config)
+        advance(1)
+        alone = fit_noise(image_scores, table, vague, config)
+        beliefs = Beliefs.of(image_scores, table, alone)
+        context, scores = fit_context(beliefs, table, alone, seed, config)
+        del beliefs
+        advance(1)
+        unchecked = [unjudged_classes(scores[t], table, t, labels[t], config) for t in tags]
+        by_tag, noise = _judge(scores, table, labels, unchecked, config)
+        # Nothing can vouch for the labels that cannot be checked, so they are taught as they are.
+        lines = fit_noise(image_scores, table.believing(unchecked), vague, config, rates_of=noise)
+        head.fill(slopes=lines.slopes, biases=lines.biases, partners=context.partners)
+        head.fill(context_weights=_calibrated(context, noise), balancing=-logit(shares) * balance)
+        audits = []
+        for tag, (final, untrusted) in enumerate(by_tag):
+            by_image = expit(lines.log_odds(image_scores, tag))
+            figures = _figures(by_image, table.given[tag], noise, tag, untrusted)
+            audits.append(_audit(final, untrusted, by_image, head, unchecked[tag], figures))
+        advance(1)
+    return audits
+
+
+def plain_tag_training(
+    features: np.ndarray, labels: Sequence[Labels], balance: bool, seed: int
+) -> list[Audit]:
+    """Fit the baseline, which is trained on the given labels: the same model without noise."""
+    nothing = np.full(len(features), NO_LABEL)
+    untrusted = [replace(tag, trusted=nothing) for tag in labels]
+    with showing(False):
+        return audit_tags(features, untrusted, balance, seed, replace(NOISE_FREE, candidates=0))
+
+
+@torch.no_grad()
+def judge_new_tags(
+    head: TagHead,
+    features: np.ndarray,
+    labels: Sequence[Labels],
+    unjudged_classes: Sequence[np.ndarray],
+    config: Config = DEFAULTS,
+) -> list[JudgedTag]:
+    """Judge labels that the classifier has never seen, with error rates fitted to them alone."""
+    table, files = TagTable.of(labels).without_trusted(), EqualFiles.of(labels[0])
+    stored = {name: value.cpu().numpy() for name, value in head.named_buffers()}
+    image_scores = head.scores(features, np.arange(len(features)))
+    as_stored = LinePrior(Normal(stored["slopes"], 0), Normal(stored["biases"], 0))
+    beliefs = Beliefs.of(image_scores, table, fit_noise(image_scores, table, as_stored, config))
+    scores = Context(stored["partners"], stored["context_weights"]).scores(beliefs)
+    noise = fit_noise(scores, table, CALIBRATED, config)
+    return [
+        judge_tag(scores[tag], noise.rates(tag), table.given[tag], classes, files)
+        for tag, classes in enumerate(unjudged_classes)
+    ]
+
+
+def _regress(
+    features: np.ndarray, table: TagTable, shares: np.ndarray, seed: int, config: Config
+) -> tuple[TagHead, np.ndarray]:
+    """Return a head that can score images, and every image's scores out of fold."""
+    n_tags, count = table.given.shape
+    labelled = ((table.given != NO_LABEL) | (table.trusted != NO_LABEL)).any(0)
+    rows = np.flatnonzero(labelled if labelled.any() else ~labelled)
+    targets = np.empty((len(rows), n_tags), np.float32)
+    for tag, share in enumerate(shares):  # a cell without a label pulls neither way
+        targets[:, tag] = np.array([-share, 1 - share, 0], np.float32)[table.best(tag)[rows]]
+    one_class = replace(Labels.plain(np.zeros(len(rows), int), 1), groups=table.groups[rows])
+    ridge = Ridge(Sphere.of(features), rows, one_class, seed, config, targets)
+    left_out = np.empty_like(targets)
+    for places, values in ridge.left_out(targets):
+        left_out[places] = values
+    head = TagHead(
+        features.shape[1], len(ridge.landmarks), n_tags, min(config.candidates, n_tags - 1)
+    )
+    head.fill(
+        centre=ridge.sphere.centre,
+        spread=ridge.sphere.spread,
+        landmarks=ridge.landmarks,
+        sharpness=config.sharpness,
+        weights=ridge.weights(targets),
+        offsets=shares - (shares > 0.5),
+        # A tag whose labels are all the same has no spread but that of rounding.
+        units=np.maximum(left_out.std(0), 1 / len(rows)),
+        asinh_scale=ASINH_SCALE,
+    )
+    scores = np.empty((n_tags, count), np.float32)
+    scores[:, ~labelled] = head.scores(features, np.flatnonzero(~labelled))
+    for places in blocks(np.arange(len(rows))):
+        scores[:, rows[places]] = head.compressed(torch.as_tensor(left_out[places])).T.numpy()
+    return head, scores
+
+
+def _judge(
+    scores: np.ndarray,
+    table: TagTable,
+    labels: Sequence[Labels],
+    unchecked: list[np.ndarray],
+    config: Config,
+) -> tuple[list[tuple[JudgedTag, JudgedTag]], TagNoise]:
+    """Return each tag's verdicts with and without the trusted labels, and the final model."""
+    noise = untrusted_noise = fit_noise(scores, table, NEARLY_CALIBRATED, config)
+    if any_trusted := any((tag.trusted != NO_LABEL).any() for tag in labels):
+        untrusted_noise = fit_noise(scores, table.without_trusted(), NEARLY_CALIBRATED, config)
+    if not noise.converged:
+        say("The fit of the noise model has not converged, so its probabilities may be off.")
+    files, by_tag = EqualFiles.of(labels[0]), []
+    for tag, of_tag in enumerate(labels):
+        log_odds, given = untrusted_noise.log_odds(scores, tag), of_tag.given.astype(np.int8)
+        final = untrusted = judge_tag(
+            log_odds, untrusted_noise.rates(tag), given, unchecked[tag], files
+        )
+        if any_trusted:
+            posterior = files.posterior(noise.log_odds(scores, tag), given, noise.rates(tag))
+            final = with_trusted_labels(untrusted, posterior, of_tag, config)
+        by_tag.append((final, untrusted))
+    return by_tag, noise
+
+
+def _calibrated(context: Context, noise: TagNoise) -> np.ndarray:
+    """Return the context's weights with the final lines worked in. The first term is constant."""
+    weights = noise.slopes[:, None] * context.weights
+    weights[:, 0] += noise.biases
+    return weights
+
+
+def _figures(
+    by_image: np.ndarray, given: np.ndarray, noise: TagNoise, tag: int, untrusted: JudgedTag
+) -> dict[str, float]:
+    labelled = given != NO_LABEL
+    present, given, count = by_image[labelled], given[labelled], max(labelled.sum(), 1)
+    likelihoods = noise.rates(tag).likelihoods()
+    of_label = (1 - present) * likelihoods[NO, given] + present * likelihoods[YES, given]
+    return {
+        "epoch": 1,
+        "loss": round(-float(np.log(of_label + TINY).sum() / count), 6),
+        "accuracy_on_given_labels": float(((present > 0.5) == given).sum() / count),
+        "flagged": int((untrusted.verdicts.probabilities[:, CLEAN] < 0.5).sum()),
+    }
+
+
+def _audit(
+    final: JudgedTag,
+    untrusted: JudgedTag,
+    by_image: np.ndarray,
+    head: TagHead,
+    unchecked: np.ndarray,
+    figures: dict[str, float],
+) -> Audit:
+    """Arrays that are the same throughout are broadcast, as there may be thousands of tags."""
+    count = len(by_image)
+    zeros = np.broadcast_to(np.float32(0), count)
+    classes = np.broadcast_to(np.array([NO, YES], np.int32), (count, 2))
+    return Audit(
+        verdicts=final.verdicts,
+        unanswered=untrusted.verdicts,
+        judged=final.judged,
+        checked=untrusted.judged,
+        noise_interval=final.noise_interval,
+        prior_interval=untrusted.checked_interval,
+        deviation=zeros,
+        junk=zeros,
+        blamed=np.broadcast_to(NO_PHRASE, count),
+        name_usefulness=None,
+        candidates=Candidates(classes, np.c_[1 - by_image, by_image]),
+        head=head,  # type: ignore[arg-type]
+        unjudged_classes=unchecked,
+        class_means=np.zeros((2, 0), np.float32),
+        overlapping=np.zeros((0, 2), int),
+        history=[figures],
+    )
