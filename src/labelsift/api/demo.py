@@ -70,7 +70,7 @@ def planted() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["path", "row", "kind"]).set_index("path")
 
 
-def found_noise(samples: pd.DataFrame) -> str:
+def compare_with_planted(samples: pd.DataFrame) -> str:
     """Return a sentence that compares the demo's flags with its answer key."""
     kind, verdict = samples["path"].map(planted()["kind"]), samples["verdict"]
 

@@ -8,12 +8,12 @@ from labelsift import methods
 from labelsift.api.run import Run
 from labelsift.config.loading import load_settings
 from labelsift.data.inputs import TableSource, names_of
-from labelsift.data.own_features import OWN_FEATURES
+from labelsift.data.user_features import USER_FEATURES
 from labelsift.engine.distributed import on_first, process_group, rank
 from labelsift.files import Place, path_of
 from labelsift.models.hardware import choose_device, explaining_memory_errors
-from labelsift.pipeline.inputs import Given, read_splits
-from labelsift.pipeline.job import fit_splits
+from labelsift.pipeline.inputs import Given
+from labelsift.pipeline.job import fit_run
 from labelsift.progress import showing
 from labelsift.runs.writing import RunWriter
 
@@ -159,8 +159,8 @@ def fit(
     """
     columns = names_of(test_label_column), names_of(trusted_label_column)
     given = Given(data, labels, trusted, test, describe, *columns, features, pred_probs)
-    if given.has_own_features:
-        backbone = OWN_FEATURES
+    if given.has_user_features:
+        backbone = USER_FEATURES
     settings = load_settings(
         config,
         path_column=path_column,
@@ -195,6 +195,5 @@ def fit(
         ExitStack() as claim,
     ):
         on_first(lambda: claim.enter_context(writer.claim()))
-        splits = on_first(lambda: read_splits(given, writer))
-        fit_splits(splits, writer, chosen)
+        fit_run(given, writer, chosen)
     return Run(out)

@@ -16,8 +16,9 @@ from labelsift.runs.class_edits import current_classes
 from labelsift.runs.folder import RunFolder
 from labelsift.runs.probabilities import class_probabilities
 from labelsift.runs.renaming import rename_class, undo_rename
-from labelsift.runs.results import SAMPLE_COLUMNS, TEST_COLUMNS
+from labelsift.runs.results import TEST_COLUMNS, public_columns
 from labelsift.runs.reviewed import ReviewedRun, most_doubtful_first
+from labelsift.runs.tag_figures import tag_table
 
 if TYPE_CHECKING:
     from labelsift.inference.stored_model import LoadedModel
@@ -84,13 +85,14 @@ class Run:
         These are the rows of samples.csv, as corrected by what has been decided since the fit. The
         review page and `export` use the same verdicts.
         """
-        return most_doubtful_first(ReviewedRun(self._folder).results().samples)[SAMPLE_COLUMNS]
+        return public_columns(most_doubtful_first(ReviewedRun(self._folder).results().samples))
 
     @property
     def test_samples(self) -> pd.DataFrame:
         """Verdicts and predictions on the test split, if any, with the review decisions on it."""
         self._folder.require("test_samples", "verdicts on its test split")
-        return most_doubtful_first(ReviewedRun(self._folder).results().test_samples)[TEST_COLUMNS]
+        samples = most_doubtful_first(ReviewedRun(self._folder).results().test_samples)
+        return public_columns(samples, TEST_COLUMNS)
 
     @property
     def features(self) -> np.ndarray:
@@ -108,6 +110,22 @@ class Run:
     def skipped(self) -> pd.DataFrame:
         """The rows of skipped.csv: each file or row that could not be used, and why."""
         return self._folder.results().skipped
+
+    @property
+    def annotators(self) -> pd.DataFrame:
+        """The rows of annotators.csv: each annotator's accuracy and commonest confusion.
+
+        It is empty unless the labels are votes that name their annotators.
+        """
+        return self._folder.results().annotators
+
+    @property
+    def tags(self) -> pd.DataFrame:
+        """A row for each tag: how often it is missing or wrong, and its precision and recall.
+
+        It is empty unless the labels are sets of tags.
+        """
+        return tag_table(self._folder.record())
 
     def show(
         self,
@@ -162,6 +180,8 @@ class Run:
         path_column: str | None = None,
         label_column: str | Sequence[str] | None = None,
         group_column: str | None = None,
+        annotator_column: str | Sequence[str] | None = None,
+        tags: bool | None = None,
         unlabeled: str | Sequence[str] | None = None,
         features: Any = None,
         max_noise: float | None = None,
@@ -182,13 +202,18 @@ class Run:
             The column of the labels, for each of the run's attributes.
         group_column : str, optional
             A column that marks related images, and so holds no labels.
+        annotator_column : str or list of str, optional
+            The column that names who gave each vote, or a column of votes for each annotator.
+        tags : bool, optional
+            Whether the labels are sets of tags. It must agree with the run, which is the default.
         unlabeled : str or list of str, optional
             Labels that mean "no label". By default, those of the run.
         features : array of shape (rows, d), optional
             For a run on your own features: those of the rows of the DataFrame `data`.
         max_noise : float, optional
             Raise `LabelsiftError` if a larger share of the images is flagged or could not be
-            judged: unreadable, unlabelled, or in a class that the run cannot judge.
+            judged: unreadable, unlabelled, or in a class that the run cannot judge. Where the
+            batch's noise interval is wide, its upper end takes the place of the flagged share.
         device : str, default "auto"
             "cpu", "cuda", "cuda:N" or "mps".
         progress : bool, default True
@@ -197,7 +222,8 @@ class Run:
         Returns
         -------
         DataFrame
-            The columns of `samples`.
+            The columns of `samples`. Its `attrs["noise_interval"]` has, by attribute, the 90%
+            interval for the batch's share of wrong labels.
 
         Examples
         --------
@@ -214,12 +240,16 @@ class Run:
             "path_column": path_column,
             "label_columns": label_column,
             "group_column": group_column,
+            "annotator_columns": annotator_column,
+            "tags": tags,
             "unlabeled": unlabeled,
         }
         with showing(progress), explaining_memory_errors():
             batch = check(self._folder, self._loaded(str(device)), data, labels, options, features)
         if message := why_it_fails(batch, max_noise):
             raise LabelsiftError(message)
+        intervals = {attribute: noise.interval for attribute, noise in batch.noise.items()}
+        batch.samples.attrs["noise_interval"] = intervals
         return batch.samples
 
     def predict(
@@ -253,7 +283,8 @@ class Run:
         Returns
         -------
         DataFrame
-            A row for each image and attribute, as `labelsift predict` writes them.
+            A row for each image and attribute, as `labelsift predict` writes them. For tags, a row
+            for each image, with its set of tags and the probability of each tag.
 
         Examples
         --------
@@ -355,6 +386,59 @@ class Run:
         )
         with showing(progress):
             export(self._folder, path_of(out, "out"), options)
+
+    def pick(
+        self,
+        count: int,
+        *,
+        out: Place | None = None,
+        format: str = "csv",
+        attribute: str | None = None,
+        images: Place | None = None,
+        overwrite: bool = False,
+        progress: bool = True,
+    ) -> pd.DataFrame:
+        """List the images whose label is worth most: unlabelled ones, and those that need a vote.
+
+        Parameters
+        ----------
+        count : int
+            How many images to pick.
+        out : path, optional
+            Where to write the list.
+        format : {"csv", "label-studio"}, default "csv"
+            A table; or tasks for Label Studio, as a .json file or a folder with the images.
+        attribute : str, optional
+            Pick for this attribute alone.
+        images : path, optional
+            Where the images are, if they have moved since the fit.
+        overwrite : bool, default False
+            Replace a file at `out`.
+        progress : bool, default True
+            Say on stderr what was written.
+
+        Returns
+        -------
+        DataFrame
+            The `path` of each image and the `reason` to label it, the most useful first.
+
+        Examples
+        --------
+        >>> labelsift.load("run").pick(3).shape
+        (3, 2)
+        """
+        from labelsift.picking import pick
+
+        with showing(progress):
+            return pick(
+                self._folder,
+                count,
+                out=None if out is None else path_of(out, "out"),
+                format=format,
+                attribute=attribute,
+                moved_to=None if images is None else path_of(images, "images"),
+                overwrite=overwrite,
+            )
 
     def rename(
         self,

@@ -162,8 +162,8 @@ def fit(
 
 def demo(out: Out) -> None:
     """Run the whole job on built-in images with planted noise. Nothing is downloaded."""
-    from labelsift.api.demo import found_noise
+    from labelsift.api.demo import compare_with_planted
     from labelsift.report.summary import summary
 
     run = labelsift.demo(out)
-    echo(summary(out, [found_noise(run.samples)]))
+    echo(summary(out, [compare_with_planted(run.samples)]))

@@ -1,12 +1,22 @@
-"""The commands that use a finished run: predict, check, review, rename and export."""
+"""The commands that use a finished run: predict, check, review, pick, rename and export."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
 import labelsift
-from labelsift.cli.fit import Device, GroupColumn, LabelColumn, Labels, PathColumn, Unlabeled
+from labelsift.cli.fit import (
+    AnnotatorColumn,
+    Device,
+    GroupColumn,
+    LabelColumn,
+    Labels,
+    PathColumn,
+    Tags,
+    Unlabeled,
+)
 
 TOO_NOISY = 1  # the exit code
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that fit wrote.")]
@@ -38,7 +48,8 @@ def predict(
     from labelsift.runs.folder import RunFolder
     from labelsift.runs.outputs import refuse_to_replace
 
-    refuse_to_replace(RunFolder(run), out, overwrite, is_prediction_header)
+    is_earlier_table = partial(is_prediction_header, attributes=loaded.classes)
+    refuse_to_replace(RunFolder(run), out, overwrite, is_earlier_table)
     predictions = loaded.predict(images, top_k=top_k, allow_unknown=allow_unknown, device=device)
     write_atomically(out, csv_bytes(predictions))
     echo(representable(f"Wrote {count(len(predictions), 'prediction')} to {out}."))
@@ -56,6 +67,8 @@ def check(
     path_column: PathColumn = None,
     label_column: LabelColumn = None,
     group_column: GroupColumn = None,
+    annotator_column: AnnotatorColumn = None,
+    tags: Tags = None,
     unlabeled: Unlabeled = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
@@ -64,29 +77,32 @@ def check(
     from labelsift.data.spreadsheet import csv_bytes
     from labelsift.data.store import representable
     from labelsift.files import write_atomically
+    from labelsift.inference.batch_summary import describe_batch
     from labelsift.inference.check import check as check_batch
     from labelsift.inference.gate import check_limit, why_it_fails
     from labelsift.inference.stored_model import LoadedModel
     from labelsift.models.hardware import explaining_memory_errors
     from labelsift.progress import showing
-    from labelsift.report.summary import batch_summary
     from labelsift.runs.folder import RunFolder
     from labelsift.runs.outputs import refuse_to_replace
-    from labelsift.runs.results import SAMPLE_COLUMNS
+    from labelsift.runs.results import AGREEMENT_COLUMNS, SAMPLE_COLUMNS
 
     folder = RunFolder(run)
     check_limit(max_noise)
-    refuse_to_replace(folder, out, overwrite, lambda header: header == SAMPLE_COLUMNS)
+    headers = SAMPLE_COLUMNS, SAMPLE_COLUMNS + AGREEMENT_COLUMNS
+    refuse_to_replace(folder, out, overwrite, lambda header: header in headers)
     options = {
         "path_column": path_column,
         "label_columns": label_column or None,
         "group_column": group_column,
+        "annotator_columns": annotator_column or None,
+        "tags": tags,
         "unlabeled": unlabeled or None,
     }
     with showing(), explaining_memory_errors():
         batch = check_batch(folder, LoadedModel(folder, device), data, labels, options, None)
     write_atomically(out, csv_bytes(batch.samples))
-    echo(representable(f"{batch_summary(batch.samples)}\nVerdicts: {out}"))
+    echo(representable(f"{describe_batch(batch)}\nVerdicts: {out}"))
     if message := why_it_fails(batch, max_noise):
         echo(message, err=True)
         raise Exit(TOO_NOISY)
@@ -104,16 +120,32 @@ def review(
     label_column: Annotated[
         list[str] | None, Option(metavar="NAME", help="The column of the classes in --import.")
     ] = None,
+    annotator_column: AnnotatorColumn = None,
 ) -> None:
     """Confirm or correct verdicts on a local page."""
     if imported is not None:
         from labelsift.review.importing import import_decisions
 
-        echo(import_decisions(run, imported, label_column or ()))
+        echo(import_decisions(run, imported, label_column or (), annotator_column or ()))
         return
     from labelsift.review import serve
 
     serve(run, images, port, open_browser=not no_browser)
+
+
+def pick(
+    run: RunPath,
+    count: Annotated[int, Option(metavar="N", help="How many images to pick.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The table or the tasks to write.")],
+    format: Annotated[str, Option(metavar="NAME", help="csv or label-studio.")] = "csv",
+    attribute: Annotated[str | None, Option(metavar="NAME", help="Only this attribute.")] = None,
+    images: Moved = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List the images whose label is worth most, to label them next."""
+    labelsift.load(run).pick(
+        count, out=out, format=format, attribute=attribute, images=images, overwrite=overwrite
+    )
 
 
 def rename(

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from labelsift.config.modes import MODES
 from labelsift.config.settings import Settings
 from labelsift.config.training import PRESETS
 from labelsift.errors import LabelsiftError
@@ -47,12 +48,12 @@ def load_settings(config: str | os.PathLike[str] | Tree | None = None, **given: 
             raise LabelsiftError(f"There is no preset {preset!r}. Use {', '.join(PRESETS)}.")
         tree = _merged(PRESETS[preset], tree)
     tree |= {name: value for name, value in given.items() if value is not None}
-    for name in ("label_columns", "unlabeled", "exclude"):
+    for name in ("label_columns", "annotator_columns", "unlabeled", "exclude"):
         if isinstance(tree.get(name), str):
             tree[name] = [tree[name]]
     if tree.get("exclude"):
         tree["names"] = True
-    if tree.get("mode") == "scratch":
+    if (mode := MODES.get(str(tree.get("mode")))) and not mode.pretrained:
         tree.setdefault("backbone", SCRATCH_BACKBONE)
     return from_json(tree)
 

@@ -60,7 +60,14 @@ def without_constant_tags(dataset: Dataset) -> Dataset:
     if dropped := [tag for tag in dataset.labels if tag not in labels]:
         notes.append(f"Tags that all images or none have are not used: {some(dropped)}.")
     votes = {tag: votes for tag, votes in dataset.votes.items() if tag in labels}
-    return replace(dataset, labels=labels, votes=votes, notes=notes)
+    assert dataset.tags is not None
+    everywhere = [tag for tag in dropped if YES in dataset.labels[tag]]
+    tags = replace(
+        dataset.tags,
+        on_every_image=(*dataset.tags.on_every_image, *everywhere),
+        on_no_image=(*dataset.tags.on_no_image, *(tag for tag in dropped if tag not in everywhere)),
+    )
+    return replace(dataset, labels=labels, votes=votes, notes=notes, tags=tags)
 
 
 def with_attributes_of(like: Dataset, rows: Rows, by_position: bool = False) -> Rows:

@@ -1,6 +1,6 @@
 """Images with their labels, whatever layout they came from."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelsift.data.store import ImageStore
 from labelsift.data.tag_format import TagFormat
+from labelsift.data.votes import majority_after_merging
 from labelsift.data.wording import some
 
 
@@ -29,6 +30,23 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.paths)
 
+    def renaming(self, new_name: Callable[[str, str | None], str | None]) -> "Dataset":
+        """Give each label and vote the `new_name` of its attribute and class; None drops it."""
+        labels, votes = {}, {}
+        for attribute, texts in self.labels.items():
+            names = {text: new_name(attribute, text) for text in set(texts)}
+            labels[attribute] = list(map(names.__getitem__, texts))
+        for attribute, table in self.votes.items():
+            names = {text: new_name(attribute, text) or "" for text in set(table["label"])}
+            table = table.assign(label=table["label"].map(names))
+            labels[attribute] = majority_after_merging(table, self.paths, labels[attribute])
+            votes[attribute] = table[table["label"] != ""].reset_index(drop=True)
+        return replace(self, labels=labels, votes=votes, notes=list(self.notes))
+
+    def with_attributes(self, names: Collection[str]) -> "Dataset":
+        votes = {name: table for name, table in self.votes.items() if name in names}
+        return replace(self, labels={name: self.labels[name] for name in names}, votes=votes)
+
     def without(self, unreadable: dict[str, str]) -> "Dataset":
         """Move these paths, each with its reason, to `skipped`."""
         dropped = [(path, unreadable[path]) for path in self.paths if path in unreadable]
@@ -41,7 +59,7 @@ class Dataset:
         if all(keep):
             return replace(self, notes=notes)
         labels = {name: list(compress(texts, keep)) for name, texts in self.labels.items()}
-        for name, texts in self.labels.items():
+        for name, texts in self.labels.items() if self.tags is None else ():
             if emptied := sorted(filter(None, set(texts) - set(labels[name]))):
                 notes.append(f"Classes of '{name}' dropped, with no usable image: {some(emptied)}.")
         return replace(

@@ -54,10 +54,14 @@ def as_table(dataset: Any, folder: Path) -> pd.DataFrame:
         )
     check_size("The dataset", len(dataset), len(dataset))
     image = "image" if "image" in columns["Image"] else columns["Image"][0]
-    table = {name: list(dataset[name]) for name in columns["ClassLabel"] + columns["Value"]}
+    lists = _list_columns(dataset)
+    class_lists = [name for name, item in lists.items() if hasattr(item, "names")]
+    kept = [*columns["ClassLabel"], *columns["Value"], *lists]
+    table = {name: list(dataset[name]) for name in kept}
     for name in columns["ClassLabel"]:
-        names = dataset.features[name].names
-        table[name] = [None if n is None or n < 0 else names[n] for n in table[name]]
+        table[name] = _class_names(table[name], dataset.features[name].names)
+    for name in class_lists:
+        table[name] = [_class_names(cell or [], lists[name].names) for cell in table[name]]
     files = dataset.select_columns([image])
     files = files.cast_column(image, replace(dataset.features[image], decode=False))
     paths = []
@@ -73,12 +77,29 @@ def as_table(dataset: Any, folder: Path) -> pd.DataFrame:
             (folder / paths[-1]).write_bytes(content)
             advance(1)
     frame = pd.DataFrame(table, dtype=object).assign(path=paths)
-    frame.attrs["class_labels"] = columns["ClassLabel"]
+    frame.attrs = {"class_labels": columns["ClassLabel"], "class_lists": class_lists}
     return frame
 
 
 def _columns(dataset: Any, kind: str) -> list[str]:
     return [name for name, feature in dataset.features.items() if type(feature).__name__ == kind]
+
+
+def _list_columns(dataset: Any) -> dict[str, Any]:
+    """Return the type of the items of each column that holds lists of classes or of text."""
+    items = {
+        name: feature[0] if isinstance(feature, list) else getattr(feature, "feature", None)
+        for name, feature in dataset.features.items()
+    }
+    return {
+        name: item
+        for name, item in items.items()
+        if type(item).__name__ == "ClassLabel" or "string" in str(getattr(item, "dtype", ""))
+    }
+
+
+def _class_names(numbers: list[int | None], names: list[str]) -> list[str | None]:
+    return [None if number is None or number < 0 else names[number] for number in numbers]
 
 
 def _has_labels(dataset: Any) -> bool:

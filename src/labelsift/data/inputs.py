@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from labelsift.config import Settings
-from labelsift.data import Dataset, from_torch_dataset, kinds
+from labelsift.data import Dataset, ImageStore, from_torch_dataset, kinds
 from labelsift.data.assembly import held_out_set
 from labelsift.data.hugging_face import as_table, is_hugging_face, named_splits
 from labelsift.data.matching import ImageIndex
@@ -50,7 +50,9 @@ def read_training_set(
         train = named_splits(data)[0]
         parts = {kinds.split_named(str(name)): part for name, part in _parts(data).items()}
     if (located := _located(train, labels, new_folder, settings)) is None:
-        dataset = from_torch_dataset(train, new_folder(), unlabeled=settings.unlabeled)
+        dataset = from_torch_dataset(
+            train, new_folder(), unlabeled=settings.unlabeled, keep_case=settings.keep_case
+        )
         return LabelledSplits(dataset, {})
     splits = read_labelled_splits(*located, is_run, test_label_columns, test_folder)
     held_out = {}
@@ -83,8 +85,8 @@ def read_held_out(
         return read_test(
             folder, like, options, labels=table, skip=is_run, label_columns=label_columns
         )
-    dataset = from_torch_dataset(data, new_folder(), unlabeled=settings.unlabeled)
-    return checked_test_set(dataset.store, _as_rows(dataset), like, read_options(settings))
+    store, rows = _torch_rows(data, new_folder(), settings)
+    return checked_test_set(store, rows, like, read_options(settings))
 
 
 def read_batch(
@@ -101,9 +103,8 @@ def read_batch(
         return read_all_splits(
             folder, like, options, labels=table, skip=is_run, label_columns=label_columns
         )
-    dataset = from_torch_dataset(data, new_folder(), unlabeled=settings.unlabeled)
-    rows = _as_rows(dataset)
-    return held_out_set(dataset.store, rows, settings.unlabeled, like, settings.keep_case)
+    store, rows = _torch_rows(data, new_folder(), settings)
+    return held_out_set(store, rows, settings.unlabeled, like, settings.keep_case)
 
 
 def rows_in(frame: pd.DataFrame, images: Dataset, settings: Settings) -> list[int]:
@@ -135,9 +136,11 @@ def names_of(columns: object) -> list[str]:
     return [str(name) for name in listed if name is not None]
 
 
-def _as_rows(dataset: Dataset) -> Rows:
+def _torch_rows(data: Any, folder: Path, settings: Settings) -> tuple[ImageStore, Rows]:
+    """Read a PyTorch dataset with its labels as written: the training set decides on their case."""
+    dataset = from_torch_dataset(data, folder, unlabeled=settings.unlabeled, keep_case=True)
     (texts,) = dataset.labels.values()
-    return Rows(dataset.paths, {"label": [text or "" for text in texts]})
+    return dataset.store, Rows(dataset.paths, {"label": [text or "" for text in texts]})
 
 
 def _parts(hugging_face_data: Any) -> Mapping[Any, Any]:
@@ -164,7 +167,8 @@ def _located(
         subfolder = "" if len(parts) < 2 else f"{name if str(name).isidentifier() else number}/"
         frame = as_table(part, folder / subfolder)
         frames.append(frame.assign(path=subfolder + frame["path"]))
-    class_labels = frame.attrs["class_labels"]
+    single, lists = frame.attrs["class_labels"], frame.attrs["class_lists"]
+    class_labels = (lists or single) if options.tags else (single or lists)
     if len(class_labels) == 1 and not options.label_columns:  # whatever it is called
         options = replace(options, label_columns=class_labels)
     return folder, pd.concat(frames, ignore_index=True), replace(options, path_column="path")

@@ -22,7 +22,9 @@ from labelsift.progress import track
 _CHANNELS = (1, 3, 4)
 
 
-def from_torch_dataset(dataset: Any, folder: Path, *, unlabeled: Collection[str] = ()) -> Dataset:
+def from_torch_dataset(
+    dataset: Any, folder: Path, *, unlabeled: Collection[str] = (), keep_case: bool | None = None
+) -> Dataset:
     """Read an ImageFolder where it lies; write item i of any other to `folder` as a PNG named i."""
     indexed = hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")
     if not indexed or isinstance(dataset, Mapping | bytes) or not len(dataset):
@@ -45,7 +47,7 @@ def from_torch_dataset(dataset: Any, folder: Path, *, unlabeled: Collection[str]
     # Once the targets are renumbered, they no longer point into the dataset's list of classes.
     names = {} if relabel or _is_renumbered(base, indices, targets) else _class_names(base)
     rows = Rows(paths, {"label": [_label(target, names) for target in targets]})
-    return training_set(ImageStore(root), rows, unlabeled)
+    return training_set(ImageStore(root), rows, unlabeled, keep_case)
 
 
 def _files(dataset: Any, indices: list[int]) -> list[str] | None:

@@ -1,5 +1,6 @@
 """The shape in which a table gave sets of tags."""
 
+import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,3 +18,13 @@ class TagFormat:
     column: str  # "tags" where the shape is "columns"
     shape: Literal["lists", "text", "rows", "columns"]
     separator: str = ";"
+    # The tags that are no attributes, since every labelled training image has them, or none.
+    on_every_image: tuple[str, ...] = ()
+    on_no_image: tuple[str, ...] = ()
+
+
+def cells_of_tags(sets: list[list[str]], separator: str | None) -> list[str]:
+    """Return each set of tags as text: JSON without a `separator`, or if a tag holds it."""
+    if separator is None or any(separator in tag for tag in set().union(*sets)):
+        return [json.dumps(tags, ensure_ascii=False) for tags in sets]
+    return [separator.join(tags) for tags in sets]

@@ -50,6 +50,9 @@ def read_trusted(
             tag: [OUT_OF_SET if out == YES else t for t, out in zip(texts, outsiders, strict=True)]
             for tag, texts in labels.items()
         }
+    if dataset.tags is not None:
+        unused = {*dataset.tags.on_every_image, *dataset.tags.on_no_image}
+        labels = {tag: texts for tag, texts in labels.items() if tag not in unused}
     if unknown := [tag for tag in labels if tag not in known]:
         raise LabelsiftError(
             f"{opened.name} has tags that the data lack: {some(unknown)}. Correct the spelling."

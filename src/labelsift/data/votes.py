@@ -38,5 +38,20 @@ def majority(votes: pd.DataFrame) -> dict[str, str]:
     return dict(sorted(pairs, key=lambda pair: _checksum(*pair)))
 
 
+def majority_after_merging(
+    votes: pd.DataFrame, paths: Sequence[str], labels: Sequence[str | None]
+) -> list[str | None]:
+    """Return the majority among `votes` whose classes have merged; "" is a dropped class.
+
+    An image keeps its label of `labels` in a tie, so that renaming a class changes no other label.
+    """
+    leading, winners = leading_labels(votes), majority(votes)
+    tied = set(zip(leading["path"].tolist(), leading["label"].tolist(), strict=True))
+    return [
+        label if (path, label or "") in tied else winners.get(path) or None
+        for path, label in zip(paths, labels, strict=True)
+    ]
+
+
 def _checksum(path: str, label: str) -> bytes:
     return hashlib.blake2s(f"{path}\0{label}".encode()).digest()

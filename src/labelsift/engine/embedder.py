@@ -13,6 +13,7 @@ from labelsift.config import Settings
 from labelsift.config.modes import MODES
 from labelsift.data import Dataset, ImageStore, UnreadableImage, kinds
 from labelsift.data.decode import decode
+from labelsift.data.depth import common_white_level
 from labelsift.engine import distributed
 from labelsift.models.backbones import BackboneSpec, resolve
 from labelsift.models.cache import Cache
@@ -96,4 +97,4 @@ def white_level_of(images: Dataset) -> float | None:
         if kinds.suffix(path) not in (".jpg", ".jpeg", ".webp"):  # these never have more
             with suppress(UnreadableImage):
                 levels.append(decode(images.store.read(path)).info["white_level"])
-    return max(filter(None, levels), default=None)
+    return common_white_level(levels)

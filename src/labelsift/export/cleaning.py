@@ -1,15 +1,14 @@
 """The one cleaned table that every format of `export` is written from."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from labelsift.audit.records import VERDICTS
 from labelsift.data import ImageStore
-from labelsift.data.wording import count, some
+from labelsift.data.tag_format import TagFormat
+from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
-from labelsift.export import copies, labels
+from labelsift.export import copies, labels, tag_sets
 from labelsift.export.freshness import refuse_edited_labels, stale_images
 from labelsift.export.options import ExportOptions
 from labelsift.export.splitting import PARTS, assign_parts
@@ -40,6 +39,10 @@ class Cleaned:
     stores: dict[str, ImageStore]  # by split; empty if the images are not where they were
     samples: pd.DataFrame
 
+    @property
+    def tags(self) -> TagFormat | None:
+        return self.results.record.tag_format
+
 
 def clean(run: RunFolder, options: ExportOptions) -> Cleaned:
     reviewed, log = ReviewedRun(run), run.decisions().log()
@@ -53,10 +56,12 @@ def clean(run: RunFolder, options: ExportOptions) -> Cleaned:
     samples = samples.assign(picture=picture_numbers(samples, results.duplicates), stale=False)
     samples = samples.assign(part=samples["split"].map(PART_OF_SPLIT), leak=copies.leaks(samples))
     samples = samples[(samples["split"] == "train") | options.with_test]
+    rows = samples.groupby("attribute").indices
     samples = pd.concat(
-        labels.by_people(samples[samples["attribute"] == attribute], names)
-        for attribute, names in classes.items()
+        labels.by_people(samples.iloc[rows[name]], names) for name, names in classes.items()
     )
+    if tags := results.record.tag_format:
+        samples = tag_sets.as_whole_images(samples, tags)
     for split in samples["split"].unique() if stores else ():
         in_split = samples["split"] == split
         reasons = samples["path"].map(stale_images(samples[in_split], stores[split], log))
@@ -66,35 +71,26 @@ def clean(run: RunFolder, options: ExportOptions) -> Cleaned:
         samples = labels.leaving_out(samples, samples["leak"], copies.LEAK)
     if options.shares is not None:
         seed = results.record.settings.get("seed", 0) if options.seed is None else options.seed
-        samples = _divided(samples, options, seed)
+        samples = _divided(samples, options, seed, has_tags=tags is not None)
     if not options.only_reviewed:
         samples = labels.by_verdicts(samples, options)
+        samples = tag_sets.as_whole_images(samples, tags) if tags else samples
     if options.drop_copies:
         samples = labels.leaving_out(samples, copies.spare_copies(samples), copies.SPARE_COPY)
     return Cleaned(reviewed, results, classes, stores, samples.sort_values("path", kind="stable"))
-
-
-def announce(cleaned: Cleaned) -> None:
-    """Say what has become of each attribute's labels, and how many changes may be mistakes."""
-    for part in PARTS:
-        in_part = cleaned.samples[cleaned.samples["part"] == part]
-        for attribute in cleaned.classes if len(in_part) else ():
-            samples = in_part[in_part["attribute"] == attribute]
-            dropped = samples["new_label"].isna()
-            changed = ~dropped & (samples["new_label"] != samples["fitted_label"])
-            where = {"train": "", "val": " (validation split)", "test": " (test split)"}[part]
-            say(
-                f"'{attribute}'{where}: {(~dropped & ~changed).sum():,} kept, "
-                f"{changed.sum():,} relabelled, {dropped.sum():,} dropped."
-            )
-            for line in _caveats(samples, part):
-                say(f"  {line}")
 
 
 def _chosen_classes(
     run: RunFolder, results: Results, options: ExportOptions
 ) -> dict[str, list[str]]:
     classes = results.record.classes
+    if results.record.tags is not None and options.format == "folder":
+        raise LabelsiftError(
+            "An image may have several tags or none, so class folders cannot hold them. Use "
+            "--format csv."
+        )
+    if results.record.tags is not None and options.attribute is not None:
+        raise LabelsiftError("The tags of an image are exported together. Leave out --attribute.")
     if options.attribute is not None and options.attribute not in list(classes):
         raise LabelsiftError(
             f"The run has no attribute {options.attribute!r}. Use one of {some(classes)}."
@@ -116,40 +112,18 @@ def _stores(run: RunFolder, results: Results, options: ExportOptions) -> dict[st
         return {}
 
 
-def _divided(samples: pd.DataFrame, options: ExportOptions, seed: int) -> pd.DataFrame:
+def _divided(
+    samples: pd.DataFrame, options: ExportOptions, seed: int, has_tags: bool
+) -> pd.DataFrame:
     """Give the training images new parts. Where copies are to go, one of each counts."""
     assert options.shares is not None
     if options.drop_copies:
         samples = labels.leaving_out(samples, copies.spare_copies(samples), copies.SPARE_COPY)
     if not (exported := labels.is_exported(samples)).any():
         return samples
-    parts = assign_parts(samples[exported], options.shares, seed)
+    strata = tag_sets.by_rarest_tag(samples[exported]) if has_tags else samples[exported]
+    parts = assign_parts(strata, options.shares, seed)
     for part, share in zip(PARTS, options.shares, strict=True):
         if share and not (parts == part).any():
             say(f"The split '{part}' is empty: there are too few images or groups to divide.")
     return samples.assign(part=samples["path"].map(parts).fillna("train"))
-
-
-def _caveats(samples: pd.DataFrame, part: str) -> Iterator[str]:
-    kept = samples[samples["new_label"].notna() & ~samples["trusted"]]
-    if changes := int(samples["p_wrong"].count()):
-        yield (
-            f"Of {count(changes, 'unreviewed change')}, about {samples['p_wrong'].sum():,.0f} "
-            "expected to be wrong. --only-reviewed makes none of them."
-        )
-    if part != "train" and (flags := int(kept["verdict"].isin(VERDICTS[1:]).sum())):
-        yield (
-            f"Kept as given: {count(flags, 'flagged image')}. Only people change held-out labels, "
-            "since the model's corrections would flatter it. Decide them in review."
-        )
-    if leaks := int((samples["reason"] == copies.LEAK).sum()):
-        yield (
-            f"Left out of training: {count(leaks, 'image')} that a held-out split has too. "
-            "--keep-leaks keeps them."
-        )
-    if spare := int((samples["reason"] == copies.SPARE_COPY).sum()):
-        yield f"Copies dropped: {spare:,}."
-    if moved := int(samples["superseded"].sum()):
-        yield f"Relabelled by you after review, so the new label counts: {count(moved, 'image')}."
-    if unjudged := int((~kept["judged"]).sum()):
-        yield f"Kept unjudged: {count(unjudged, 'image')}."

@@ -6,12 +6,14 @@ import pandas as pd
 
 from labelsift.audit.records import VERDICTS
 from labelsift.data.tables import fiftyone, label_studio
+from labelsift.data.tag_format import TagFormat
 from labelsift.data.wording import count
 from labelsift.errors import LabelsiftError
 from labelsift.export.cleaning import Cleaned
 from labelsift.export.folders import export_folder, place_image
 from labelsift.export.names import SafeNames
 from labelsift.export.options import ExportOptions
+from labelsift.export.tag_sets import IMAGE, sets_of_tags
 from labelsift.files import write_atomically
 from labelsift.progress import say
 from labelsift.runs.folder import image_names
@@ -20,23 +22,30 @@ from labelsift.runs.outputs import refuse_to_replace
 
 def write_flags(cleaned: Cleaned, out: Path, options: ExportOptions) -> None:
     flags, for_label_studio = _open_flags(cleaned, options), options.format == "label-studio"
+    n_flags, classes = len(flags), cleaned.classes
+    if cleaned.tags is not None:
+        flags = _as_sets(cleaned.samples, flags, cleaned.tags)
     images = flags.drop_duplicates("name")[["name", "split", "path"]].to_numpy()
     if for_label_studio and out.suffix.lower() == ".json":
         root = _write_tasks_beside(cleaned, flags, out, options.overwrite)
+        splits = set(flags["split"]) or {"train"}
+        storages = sorted({cleaned.stores[split].root for split in splits})
+        config, tasks = out.with_suffix(".xml"), out
     else:
         names = SafeNames()
         files = {name: f"data/{names.take_file(path)}" for name, _, path in images}
         flags["file"], root = flags["name"].map(files), out.resolve()
+        storages, config, tasks = [root / "data"], root / "config.xml", root / "tasks.json"
         with export_folder(cleaned, out) as folder:
             (folder / "data").mkdir()
             for name, split, path in images:
                 place_image(cleaned.stores[split], path, folder / files[name], options.link)
             writer = label_studio if for_label_studio else fiftyone
-            for name, content in writer.files(flags, cleaned.classes).items():
+            for name, content in writer.files(flags, classes, cleaned.tags).items():
                 (folder / name).write_bytes(content)
-    say(f"Wrote {count(len(flags), 'flag')} on {count(len(images), 'image')} to {out}.")
+    say(f"Wrote {count(n_flags, 'flag')} on {count(len(images), 'image')} to {out}.")
     if for_label_studio:
-        say(f"Let Label Studio serve local files, with {root} as the document root.")
+        say(label_studio.instructions(root, storages, config, tasks))
 
 
 def _open_flags(cleaned: Cleaned, options: ExportOptions) -> pd.DataFrame:
@@ -48,7 +57,22 @@ def _open_flags(cleaned: Cleaned, options: ExportOptions) -> pd.DataFrame:
         suggestion=flags["suggested_label"].where(mislabeled, "out_of_set"),
         probability=flags["p_mislabeled"].where(mislabeled, flags["p_out_of_set"]),
     )
-    return flags[flags["probability"] >= options.min_confidence].reset_index(drop=True)
+    return flags[flags["probability"] >= options.min_confidence]
+
+
+def _as_sets(samples: pd.DataFrame, flags: pd.DataFrame, tags: TagFormat) -> pd.DataFrame:
+    """Return a row for each flagged image, whose label and suggestion are lists of tags."""
+    trusted = samples["suggested_label"].where(samples["trusted"], samples["label"])
+    suggested = trusted.mask(samples.index.isin(flags.index), samples["suggested_label"])
+    samples, images = (
+        samples.assign(given=trusted, suggested=suggested),
+        flags.drop_duplicates(IMAGE),
+    )
+    given, suggestions = (
+        pd.Series(sets_of_tags(samples, column, images), images.index, object)
+        for column in ("given", "suggested")
+    )
+    return images.assign(attribute=tags.column, label=given, suggestion=suggestions)
 
 
 def _write_tasks_beside(cleaned: Cleaned, flags: pd.DataFrame, out: Path, overwrite: bool) -> Path:
@@ -62,7 +86,7 @@ def _write_tasks_beside(cleaned: Cleaned, flags: pd.DataFrame, out: Path, overwr
             f"Not all images are files under {root}. Give --out a folder, which gets copies."
         )
     relative = [file.relative_to(root).as_posix() for file in filter(None, files)]
-    contents = label_studio.files(flags.assign(file=relative), cleaned.classes)
+    contents = label_studio.files(flags.assign(file=relative), cleaned.classes, cleaned.tags)
     targets = {out.with_suffix(Path(name).suffix): content for name, content in contents.items()}
     for target in targets:
         refuse_to_replace(cleaned.reviewed.run, target, overwrite)

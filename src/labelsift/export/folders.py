@@ -9,14 +9,16 @@ from pathlib import Path
 import pandas as pd
 
 from labelsift.data import ImageStore, UnreadableImage
+from labelsift.data.classes import folded
 from labelsift.data.spreadsheet import csv_bytes
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
 from labelsift.export.changes import changes_table
-from labelsift.export.cleaning import Cleaned, announce
+from labelsift.export.cleaning import Cleaned
 from labelsift.export.labels import leaving_out
 from labelsift.export.names import SafeNames, class_folders
 from labelsift.export.options import ExportOptions
+from labelsift.export.summary import announce
 from labelsift.files import explaining_write_errors, new_folder
 from labelsift.progress import say, track
 
@@ -55,6 +57,8 @@ def write_folder(cleaned: Cleaned, out: Path, options: ExportOptions) -> None:
     say(f"Listed {count(len(changes), 'change')} in {out / CHANGES}.")
     if renamed:
         say(f"Renamed, to be safe as folder names: {some(renamed)}. {METADATA} has the labels.")
+    if len(set(map(folded, folders))) < len(folders):
+        say("Some classes differ only in case. Give --keep-case when you fit this folder.")
 
 
 def export_folder(cleaned: Cleaned, out: Path) -> AbstractContextManager[Path]:

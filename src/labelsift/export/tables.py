@@ -7,10 +7,12 @@ import pandas as pd
 from labelsift.data.spreadsheet import csv_bytes, guard
 from labelsift.data.wording import count, some
 from labelsift.export import changes
-from labelsift.export.cleaning import Cleaned, announce
+from labelsift.export.cleaning import Cleaned
 from labelsift.export.labels import is_exported
 from labelsift.export.options import ExportOptions
 from labelsift.export.soft_labels import soft_labels
+from labelsift.export.summary import announce
+from labelsift.export.tag_sets import soft_tags, tag_columns
 from labelsift.files import write_atomically
 from labelsift.progress import say
 from labelsift.runs.outputs import refuse_to_replace
@@ -38,7 +40,8 @@ def write_tables(cleaned: Cleaned, out: Path, options: ExportOptions) -> None:
         say(f"Wrote {count(len(table), 'row')} to {file}.")
     write_atomically(listing, csv_bytes(changed))
     say(f"Listed {count(len(changed), 'change')} in {listing}.")
-    names = sorted({name for names in cleaned.classes.values() for name in names})
+    classes = {name for names in cleaned.classes.values() for name in names}
+    names = sorted(classes if cleaned.tags is None else cleaned.classes)
     if guarded := [name for name in names if guard(name) != name]:
         say(
             f"Written with a leading apostrophe, so that no spreadsheet runs them as formulas: "
@@ -48,8 +51,12 @@ def write_tables(cleaned: Cleaned, out: Path, options: ExportOptions) -> None:
 
 
 def _label_table(cleaned: Cleaned, samples: pd.DataFrame, options: ExportOptions) -> pd.DataFrame:
-    labels = samples.pivot(index="path", columns="attribute", values="new_label")
-    table = labels.reindex(columns=list(cleaned.classes)).fillna("")
+    names, tags = list(cleaned.classes), cleaned.tags
+    if tags is None:
+        labels = samples.pivot(index="path", columns="attribute", values="new_label")
+        table = labels.reindex(columns=names).fillna("")
+    else:
+        table = tag_columns(samples, names, tags)
     images = samples.drop_duplicates("path").set_index("path")
     group_column = cleaned.results.record.settings.get("group_column")
     if group_column and group_column not in table and images["group"].notna().any():
@@ -57,5 +64,6 @@ def _label_table(cleaned: Cleaned, samples: pd.DataFrame, options: ExportOptions
     if options.shares is not None:
         table["subset" if "split" in table else "split"] = images["part"]
     if options.soft:
-        table = pd.concat([table, soft_labels(cleaned, samples)], axis="columns")
+        soft = soft_labels(cleaned, samples) if tags is None else soft_tags(samples, names)
+        table = pd.concat([table, soft.reindex(table.index)], axis="columns")
     return table.rename_axis("file_name" if "path" in table else "path").reset_index()

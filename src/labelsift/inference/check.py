@@ -9,22 +9,27 @@ from typing import Any
 import pandas as pd
 
 from labelsift.config.loading import load_settings
-from labelsift.data import Dataset, ImageStore
+from labelsift.data import Dataset, ImageStore, masks
 from labelsift.data.inputs import TableSource, read_batch, rows_in
 from labelsift.data.wording import count, some
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
-from labelsift.inference.gate import Batch
-from labelsift.inference.new_labels import UNKNOWN_CLASS, new_samples
+from labelsift.inference.gate import Batch, Noise
+from labelsift.inference.new_labels import UNKNOWN_CLASS, joined_samples, new_samples
 from labelsift.inference.stored_model import LoadedModel
 from labelsift.models.backbones import resolve
 from labelsift.progress import say
 from labelsift.runs.class_edits import current_name, with_former_names
 from labelsift.runs.decisions import Decision
 from labelsift.runs.folder import RunFolder
-from labelsift.runs.results import SAMPLE_COLUMNS
+from labelsift.runs.omitted_tags import without_sure_rows
+from labelsift.runs.record import Record
+from labelsift.runs.results import public_columns
 
-TABLE_OPTIONS = ("path_column", "label_columns", "group_column", "unlabeled")
+TABLE_OPTIONS = (
+    *("path_column", "label_columns", "group_column", "split_column", "annotator_columns"),
+    *("keep_case", "unlabeled"),
+)
 
 
 def check(
@@ -35,11 +40,15 @@ def check(
     options: dict[str, Any],
     features: Any,
 ) -> Batch:
-    """`options` are those of TABLE_OPTIONS; where one is None, that of the run is tried."""
+    """`options` are settings. Where one of TABLE_OPTIONS is not given, the run's is tried."""
     run.require("arrays", "what `check` needs")
     record, edits = model.record, model.edits.fitted + model.edits.pending
-    settings = load_settings({name: record.settings[name] for name in TABLE_OPTIONS}, **options)
-    like = Dataset(ImageStore(run.path), [], with_former_names(model.classes, edits))
+    stored = {name: value for name, value in record.settings.items() if name in TABLE_OPTIONS}
+    settings = load_settings(stored, **options)
+    _refuse_other_kind_of_labels(settings.tags, record)
+    like = Dataset(
+        ImageStore(run.path), [], with_former_names(model.classes, edits), tags=record.tag_format
+    )
     chosen = settings.label_columns if options["label_columns"] else ()
     with tempfile.TemporaryDirectory() as copies:
         folders = (Path(copies, str(number)) for number in numbers())
@@ -59,16 +68,28 @@ def check(
             raise LabelsiftError(
                 "`features` follows the rows of a DataFrame. Give one as the data."
             )
-    samples = new_samples(
+    parts, noise, has_tags = [], {}, images.tags is not None
+    judged = new_samples(
         images, embedded, model.classifier, model.classes, model.array, model.audit_config
     )
-    for attribute, rows in samples.groupby("attribute", sort=False):
+    for place, (attribute, (rows, interval)) in enumerate(zip(model.classes, judged, strict=True)):
         if len(new := rows["label"][rows["notes"].str.contains(UNKNOWN_CLASS)]):
             say(
                 f"The run has no class {some(sorted(set(new)))} in '{attribute}': "
                 f"{count(len(new), 'image')} not judged."
             )
-    return Batch(samples[SAMPLE_COLUMNS], len(images.skipped))
+        noise[attribute] = Noise.of(rows, interval)
+        parts.append(without_sure_rows(rows, place, len(model.classes)) if has_tags else rows)
+    skipped = sum(reason != masks.REASON for _, reason in images.skipped)
+    return Batch(public_columns(joined_samples(parts)), skipped, noise, has_tags)
+
+
+def _refuse_other_kind_of_labels(tags: bool | None, record: Record) -> None:
+    if tags is not None and tags != (record.tags is not None):
+        fitted_on, option = ("classes", "--tags") if tags else ("sets of tags", "--no-tags")
+        raise LabelsiftError(
+            f"This run was fitted on {fitted_on}, and can check nothing else. Leave out {option}."
+        )
 
 
 def _with_run_classes(
@@ -78,8 +99,6 @@ def _with_run_classes(
 
     A dropped class keeps its name, which makes it a class that the run does not know.
     """
-    labels = {}
-    for attribute, texts in images.labels.items():
-        names = {t: current_name(edits, attribute, t, classes[attribute]) for t in set(texts)}
-        labels[attribute] = [names[text] or text for text in texts]
-    return replace(images, labels=labels)
+    return images.renaming(
+        lambda name, text: current_name(edits, name, text, classes[name]) or text
+    )

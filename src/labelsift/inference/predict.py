@@ -1,6 +1,7 @@
 """Classifying new images with a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import pandas as pd
 
 from labelsift.data import list_images
 from labelsift.data.run_folders import is_run
+from labelsift.data.tag_format import TagFormat, cells_of_tags
 from labelsift.errors import LabelsiftError
 from labelsift.inference.stored_model import LoadedModel, is_path
 
 UNKNOWN = "unknown"
 COLUMNS = ["path", "prediction", "confidence", "p_out_of_set", "attribute"]
+TAG_COLUMNS = COLUMNS[:3]  # and p_TAG for each tag
 
 
 def predict(
@@ -22,6 +25,11 @@ def predict(
         raise LabelsiftError(f"top_k cannot be {top_k!r}. Give 1 or more.")
     if (images is None) == (features is None):
         raise LabelsiftError("Give either images or `features`.")
+    if model.record.tags is not None and (top_k > 1 or allow_unknown):
+        raise LabelsiftError(
+            "This run predicts sets of tags, and gives the probability of each. Leave out --top-k "
+            "and --allow-unknown."
+        )
     paths: Sequence[str]
     if features is not None:
         matrix = model.given_features(features, None)
@@ -32,6 +40,10 @@ def predict(
     else:
         matrix = model.embed_in_memory(items)
         paths = [str(item) if is_path(item) else str(place) for place, item in enumerate(items)]
+    if tags := model.record.tag_format:
+        return _tag_rows(
+            paths, list(model.classes), model.classifier.tag_probabilities(matrix), tags
+        )
     by_attribute = model.classifier.likeliest(matrix, top_k)
     parts = [
         _rows(paths, attribute, names, likeliest, allow_unknown)
@@ -74,8 +86,28 @@ def _rows(
     return pd.DataFrame(columns | {"is_unknown": rows})
 
 
-def is_prediction_header(header: list[str]) -> bool:
-    """Return whether these are the columns that `predict` writes, for any `top_k`."""
+def _tag_rows(
+    paths: Sequence[str], names: list[str], probabilities: np.ndarray, tags: TagFormat
+) -> pd.DataFrame:
+    """Return a row for each image. The confidence is that of its least certain tag."""
+    probabilities = probabilities.astype(float).round(6)
+    sets = [list(compress(names, row)) for row in probabilities > 0.5]
+    confidence = np.maximum(probabilities, 1 - probabilities).min(1).round(6)
+    columns = paths, cells_of_tags(sets, tags.separator), confidence
+    table = pd.DataFrame(dict(zip(TAG_COLUMNS, columns, strict=True)))
+    return pd.concat(
+        [table, pd.DataFrame(probabilities, columns=_p_columns(names))], axis="columns"
+    )
+
+
+def _p_columns(tags: Iterable[str]) -> list[str]:
+    return [f"p_{tag}" for tag in tags]
+
+
+def is_prediction_header(header: list[str], attributes: Iterable[str] = ()) -> bool:
+    """Return whether these are the columns that `predict` writes, for any `top_k` or for tags."""
+    if attributes and header == [*TAG_COLUMNS, *_p_columns(attributes)]:
+        return True
     ranks = range(2, (len(header) - len(COLUMNS)) // 2 + 2)
     ranked = [f"{name}_{rank}" for rank in ranks for name in ("prediction", "confidence")]
     return header in ([*COLUMNS, *ranked], [*COLUMNS, *ranked, "is_unknown"])

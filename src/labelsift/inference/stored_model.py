@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from labelsift.audit.config import Config
 from labelsift.data import Dataset, ImageStore, UnreadableImage
 from labelsift.data.decode import to_rgb
-from labelsift.data.own_features import as_matrix, as_probabilities
 from labelsift.data.pytorch import picture_of
+from labelsift.data.user_features import as_matrix, as_probabilities
 from labelsift.data.wording import count, some
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError

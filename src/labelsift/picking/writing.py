@@ -39,7 +39,9 @@ def write_tasks(
     run, classes = reviewed.run, results.record.classes
     stores = run.stores(results, moved_to)
     store = stores["train"]
-    config = label_studio.files(pd.DataFrame(columns=["name"]), classes)["config.xml"]
+    config = label_studio.files(pd.DataFrame(columns=["name"]), classes, results.record.tag_format)[
+        "config.xml"
+    ]
     if out.suffix.lower() == ".json":
         root, storage = store.root.parent, store.root
         files = [file for path in paths if (file := store.file(path))]

@@ -11,6 +11,7 @@ from labelsift.data.classes import check_class_count, encode
 from labelsift.data.wording import count, some
 from labelsift.runs.decisions import CLASS_EDIT, Decision
 from labelsift.runs.matching import decided, in_current_names
+from labelsift.runs.votes import encode_votes
 
 TrustedLabels = dict[str, str | None]  # by path: the true class, or None if it is out of set
 
@@ -21,7 +22,8 @@ class Attribute:
     classes: list[str]
     labels: Labels
     table_class: np.ndarray  # by the trusted table alone; `labels.trusted` has decisions too
-    notes: tuple[str, ...] = ()  # on decisions that no longer hold as they were made
+    notes: tuple[str, ...] = ()  # on votes and decisions that are not used as they were given
+    annotators: tuple[str, ...] = ()  # the names of those in `labels.votes`, by number
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str | None]) -> "Attribute":
@@ -38,13 +40,25 @@ class Attribute:
                 trusted[row] = number.get(table[path], trusted[row])
         return replace(self, labels=replace(self.labels, trusted=trusted), table_class=trusted)
 
+    def with_votes(self, table: pd.DataFrame, paths: Sequence[str]) -> "Attribute":
+        """Add the votes in `table`, whose majorities are the labels of the images at `paths`."""
+        votes, annotators = encode_votes(table, paths, self.classes, self.labels.given)
+        notes = self.notes
+        if len(others := table["label"][~table["label"].isin(self.classes)]):
+            notes += (
+                f"No image has a majority for {some(sorted(set(others)))} in '{self.name}', so "
+                f"that is no class. Not used: {count(len(others), 'vote')}.",
+            )
+        labels = replace(self.labels, votes=votes)
+        return replace(self, labels=labels, annotators=tuple(annotators), notes=notes)
+
     def deciding(self, log: list[Decision], files: pd.DataFrame) -> "Attribute":
         """Add the review decisions on `files`, which have a path, a digest and a label."""
         log = in_current_names(log, self.name, self.classes, files)
         choices = decided(log, self.name, self.classes, files, "train")
         labels = replace(self.labels, trusted=choices.over(self.table_class))
         notes = self._notes(log, files["path"][choices.superseded].tolist())
-        return replace(self, labels=labels, notes=tuple(notes))
+        return replace(self, labels=labels, notes=(*self.notes, *notes))
 
     def subset(self, rows: np.ndarray, groups: np.ndarray, sources: np.ndarray) -> "Attribute":
         """Keep `rows`, which fall into `groups`, and the classes that they are labelled with."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import softmax
 
 from labelsift.data import Dataset
-from labelsift.data.own_features import OwnFeatures
+from labelsift.data.user_features import UserFeatures
 from labelsift.pipeline.attributes import Attribute, TrustedLabels
 from labelsift.runs.class_edits import ClassMap, class_edits_in, describe, edited_name
 from labelsift.runs.decisions import Decision
@@ -49,20 +50,13 @@ def with_class_edits(splits: "Splits", writer: RunWriter) -> "Splits":
         attributes=attributes,
         trusted=trusted,
         descriptions=descriptions,
-        own=splits.own and _with_merged_columns(splits.own, splits.attributes[0], edits),
+        user_features=splits.user_features
+        and _with_merged_columns(splits.user_features, splits.attributes[0], edits),
     )
 
 
 def _with_edited_labels(images: Dataset, edits: Sequence[Decision]) -> Dataset:
-    labels, votes = {}, {}
-    for attribute, texts in images.labels.items():
-        names = {text: edited_name(edits, attribute, text) for text in set(texts)}
-        labels[attribute] = [names[text] for text in texts]
-    for attribute, table in images.votes.items():
-        names = {text: edited_name(edits, attribute, text) for text in set(table["label"])}
-        edited = table.assign(label=table["label"].map(names))
-        votes[attribute] = edited.dropna(subset="label", ignore_index=True)
-    return replace(images, labels=labels, votes=votes, notes=list(images.notes))
+    return images.renaming(partial(edited_name, edits))
 
 
 def _dropped_paths(before: Dataset, after: Dataset, attribute: str) -> list[str]:
@@ -88,8 +82,8 @@ def _held_out(images: Dataset | None, edits: Sequence[Decision]) -> Dataset | No
 
 
 def _with_merged_columns(
-    given: OwnFeatures, attribute: Attribute, edits: Sequence[Decision]
-) -> OwnFeatures:
+    given: UserFeatures, attribute: Attribute, edits: Sequence[Decision]
+) -> UserFeatures:
     """`pred_probs` has a column for each class of the data, and merged classes add theirs up."""
     if given.logits is None:
         return given

@@ -12,6 +12,7 @@ import torch
 from labelsift.audit.names import Names
 from labelsift.config import Settings
 from labelsift.data import Dataset
+from labelsift.data.assembly import without_constant_tags
 from labelsift.data.wording import some
 from labelsift.engine.embedder import Embedder, white_level_of
 from labelsift.errors import LabelsiftError
@@ -36,7 +37,7 @@ class Features:
     test: Embedded | None
     validation: Embedded | None
     pictures: np.ndarray  # a number that copies share: training, test, then validation images
-    names: list[Names | None] | None  # the evidence from the class names, by attribute
+    names: class_names.NameEvidence | None
     preprocessing: Preprocessing
     models: dict[str, Any]  # what is needed to embed new images in the same way
     training_fingerprint: dict[str, str]  # of all that training depends on
@@ -61,39 +62,38 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
     embedder = _embedder(splits, settings, device)
     train = embedder.together(splits.train)
     train_images = _readable(splits.train, train)
-    test_images, test = _embed_held_out(splits.test, embedder, "test images")
+    test_images, test = _embed_held_out(splits.test, train_images, embedder, "test images")
     validation_images, validation = _embed_held_out(
-        splits.validation, embedder, "validation images"
+        splits.validation, train_images, embedder, "validation images"
     )
     rows = np.flatnonzero([path not in train.unreadable for path in splits.train.paths])
-    if user_features := splits.own and splits.own.subset(rows):
+    if user_features := splits.user_features and splits.user_features.subset(rows):
         train = replace(train, features=user_features.features)
 
     # Held-out images have no say in which training images count as related.
     pictures = pictures_of(train.digests, train.features, train.appearances)
-    attributes = [
-        _with_groups_and_decisions(attribute, rows, train_images, train, pictures, splits.decisions)
-        for attribute in splits.attributes
-    ]
+    attributes = list(_readable_attributes(splits, rows, train_images, train, pictures))
     if held_out := [part for part in (test, validation) if part is not None]:
         every = Embedded.joined([train, *held_out])
         pictures = pictures_of(every.digests, every.features, every.appearances, pictures)
-    train_images.notes.extend(_notes_on_decisions(splits.decisions, attributes))
+    train_images.notes.extend(_notes_on_attributes(splits.decisions, attributes))
     readable = replace(
         splits,
         train=train_images,
         test=test_images,
         validation=validation_images,
         attributes=attributes,
-        own=user_features,
+        user_features=user_features,
     )
     for note in readable.notes:
         if note not in splits.notes:
             say(note)
 
-    names, names_model = class_names.read_class_names(
-        readable, train.features, settings, embedder, device
-    )
+    names, names_model = None, None
+    if train_images.tags is None:
+        names, names_model = class_names.read_class_names(
+            readable, train.features, settings, embedder, device
+        )
     models = embedder.backbone | ({"names": names_model} if names_model else {})
     if user_features and user_features.logits is not None:
         names = [_user_logits(user_features.logits, splits.attributes[0], attributes[0])]
@@ -125,10 +125,10 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
 
 def _embedder(splits: Splits, settings: Settings, device: torch.device) -> Embedder:
     white_level = white_level_of(splits.train)
-    if splits.own is None:
+    if splits.user_features is None:
         return Embedder.of(settings, device, white_level)
     checking = Embedder.checking(resolve("pixels", 128).preprocessing.seeing(None, white_level))
-    return replace(checking, backbone={"given": splits.own.source})
+    return replace(checking, backbone={"given": splits.user_features.source})
 
 
 def _readable(images: Dataset, embedded: Embedded) -> Dataset:
@@ -138,17 +138,17 @@ def _readable(images: Dataset, embedded: Embedded) -> Dataset:
             f"None of the images in {images.store.root} can be read: {reasons}. "
             "Give a folder of whole image files."
         )
-    return readable
+    return readable if readable.tags is None else without_constant_tags(readable)
 
 
 def _embed_held_out(
-    images: Dataset | None, embedder: Embedder, noun: str
+    images: Dataset | None, train: Dataset, embedder: Embedder, noun: str
 ) -> tuple[Dataset | None, Embedded | None]:
     """Return the split without its unreadable images, and its features if any image is left."""
     if not images:
         return None, None
     embedded = embedder.together(images, noun)
-    readable = images.without(embedded.unreadable)
+    readable = images.without(embedded.unreadable).with_attributes(train.labels)
     return readable, embedded if len(readable) else None
 
 
@@ -156,27 +156,47 @@ def _held_out_digest(images: Dataset | None, embedded: Embedded | None) -> str:
     parts: list[object] = []
     if images and embedded:
         parts = [images.paths, images.labels, embedded.digests.astype(str).tolist()]
+        parts += [table.to_numpy().tolist() for table in images.votes.values()]
     return digest_of([*parts, [] if images is None else images.skipped])
 
 
-def _with_groups_and_decisions(
-    attribute: Attribute,
-    rows: np.ndarray,
-    images: Dataset,
-    embedded: Embedded,
-    pictures: np.ndarray,
-    decisions: list[Decision],
-) -> Attribute:
-    """Keep the readable `rows`, and add which of them are related and what review has decided."""
-    groups = sources = label_sources(pictures, embedded.digests, attribute.labels.given[rows])
-    if images.groups is not None:
-        groups = joined(sources, pd.factorize(np.array(images.groups, object))[0])
-    readable = attribute.subset(rows, groups, sources)
+def _readable_attributes(
+    splits: Splits, rows: np.ndarray, images: Dataset, embedded: Embedded, pictures: np.ndarray
+) -> Iterator[Attribute]:
+    """Keep the readable `rows`; add which are related, their votes, and what review has decided."""
+    attributes = [attribute for attribute in splits.attributes if attribute.name in images.labels]
     equal_files = np.unique(embedded.digests, return_inverse=True)[1]
-    readable = replace(readable, labels=replace(readable.labels, files=equal_files))
-    given_labels = np.array([*readable.classes, ""], object)[readable.labels.given]
-    files = {"path": images.paths, "digest": embedded.digests.astype(str), "label": given_labels}
-    return readable.deciding(decisions, pd.DataFrame(files))
+    files = pd.DataFrame({"path": images.paths, "digest": embedded.digests.astype(str)})
+    decided = {decision.attribute for decision in splits.decisions}
+
+    def related(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sources = label_sources(pictures, embedded.digests, given[rows])
+        if images.groups is None:
+            return sources, sources
+        return joined(sources, pd.factorize(np.array(images.groups, object))[0]), sources
+
+    of_all_tags = images.tags and related(_sets_of_tags(attributes))
+    for listed in attributes:
+        attribute = listed.subset(rows, *(of_all_tags or related(listed.labels.given)))
+        attribute = replace(attribute, labels=replace(attribute.labels, files=equal_files))
+        if attribute.name in images.votes:
+            attribute = attribute.with_votes(images.votes[attribute.name], images.paths)
+        if attribute.name in decided:
+            labels, votes = attribute.labels.given, attribute.labels.votes
+            labelled = files.assign(
+                label=np.array([*attribute.classes, ""], object)[labels],
+                votes=np.bincount(votes.rows, minlength=len(files)) if votes else 1,
+            )
+            attribute = attribute.deciding(splits.decisions, labelled)
+        yield attribute
+
+
+def _sets_of_tags(tags: list[Attribute]) -> np.ndarray:
+    """Return a number for each image, which the images with the same tags share."""
+    numbers = np.zeros(len(tags[0].labels.given), np.int64)
+    for tag in tags:
+        numbers = pd.factorize(3 * numbers + tag.labels.given)[0]
+    return numbers
 
 
 def _user_logits(logits: np.ndarray, listed: Attribute, readable: Attribute) -> Names:
@@ -184,7 +204,7 @@ def _user_logits(logits: np.ndarray, listed: Attribute, readable: Attribute) -> 
     return Names.of_logits(logits[:, np.isin(listed.classes, readable.classes)])
 
 
-def _notes_on_decisions(decisions: list[Decision], attributes: list[Attribute]) -> Iterator[str]:
+def _notes_on_attributes(decisions: list[Decision], attributes: list[Attribute]) -> Iterator[str]:
     for attribute in attributes:
         yield from attribute.notes
     current_names = {attribute.name for attribute in attributes}

@@ -1,5 +1,6 @@
 """The figures and notes of a run. The test set is used here and nowhere before."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,52 +23,49 @@ from labelsift.structure.faults import wide_share
 MANY_WIDE = 0.1  # of the images
 
 
-def held_out_predictions(fitted: Fitted, test_samples: pd.DataFrame) -> pd.DataFrame:
-    """Return the test rows of known classes; without any, the out-of-fold training rows."""
-    parts = []
-    for result in fitted.results:
-        name, classes = result.attribute.name, np.array(result.attribute.classes, object)
-        rows = test_samples[
-            (test_samples["attribute"] == name) & test_samples["label"].isin(classes)
-        ]
-        if rows.empty and fitted.classifier.network is None:  # a network has seen every label
-            given, candidates = result.attribute.labels.given, result.audit.candidates
-            best = candidates.probabilities.argmax(1)[:, None]
-            columns = {
-                "attribute": name,
-                "label": classes[given],
-                "prediction": classes[np.take_along_axis(candidates.classes, best, 1)[:, 0]],
-                "confidence": candidates.probabilities.max(1),
-            }
-            rows = pd.DataFrame(columns)[given != NO_LABEL]
-        parts.append(rows[["attribute", "label", "prediction", "confidence"]])
-    return pd.concat(parts, ignore_index=True)
+def held_out_predictions(
+    result: AttributeResult, test: pd.DataFrame, has_network: bool
+) -> pd.DataFrame:
+    """Return the `test` rows of known classes; without any, the out-of-fold training rows."""
+    classes = np.array(result.attribute.classes, object)
+    rows = test[test["label"].isin(classes)]
+    if rows.empty and not has_network:  # a network has seen every label
+        given, candidates = result.attribute.labels.given, result.audit.candidates
+        best = candidates.probabilities.argmax(1)[:, None]
+        columns = {
+            "attribute": result.attribute.name,
+            "label": classes[given],
+            "prediction": classes[np.take_along_axis(candidates.classes, best, 1)[:, 0]],
+            "confidence": candidates.probabilities.max(1),
+        }
+        rows = pd.DataFrame(columns)[given != NO_LABEL]
+    return rows[["attribute", "label", "prediction", "confidence"]]
 
 
 def attribute_figures(
     result: AttributeResult,
     samples: pd.DataFrame,
-    test_samples: pd.DataFrame,
+    test: pd.DataFrame,
     held_out: pd.DataFrame,
     baseline_accuracy: float | None,
 ) -> Figures:
-    """The tables are those of all attributes. `baseline_accuracy` is on the test set."""
-    name, classes, audit = result.attribute.name, result.attribute.classes, result.audit
-    rows, test, held_out = (t[t["attribute"] == name] for t in (samples, test_samples, held_out))
-    counts = rows["verdict"].value_counts()
-    flagged = (rows["verdict"].isin(VERDICTS[1:]) & ~rows["trusted"]).to_numpy()
-    labelled = int((rows["label"] != "").sum())
+    """The tables are those of this attribute. `baseline_accuracy` is on the test set."""
+    classes, audit = result.attribute.classes, result.audit
+    counts, images = samples["verdict"].value_counts().to_dict(), len(audit.judged)
+    counts["clean"] = counts.get("clean", 0) + images - len(samples)  # the omitted rows of a tag
+    flagged = (samples["verdict"].isin(VERDICTS[1:]) & ~samples["trusted"]).to_numpy()
+    labelled = images - int(counts.get(UNLABELED, 0))
     baseline_agreement = result.baseline.agreement if result.baseline and len(held_out) else None
     agreement = result.history[-1]["accuracy_on_given_labels"]
     figures = Figures(
         counts={verdict: int(counts.get(verdict, 0)) for verdict in (*VERDICTS, UNLABELED)},
-        expected_right_flags=metrics.stated_precision(rows["p_clean"].to_numpy(), flagged),
+        expected_right_flags=metrics.stated_precision(samples["p_clean"].to_numpy(), flagged),
         too_small=[classes[number] for number in audit.unjudged_classes],
-        trusted=int(rows["trusted"].sum()),
+        trusted=int(samples["trusted"].sum()),
         comparison=Comparison("given labels", labelled, agreement, baseline_agreement),
-        unjudged=int((~rows["judged"]).sum()),
+        unjudged=int((~audit.judged).sum()),
         overlapping=_connected(audit.overlapping, classes),
-        unusual=int(rows["notes"].str.contains(UNUSUAL_GROUP).sum()),
+        unusual=int(samples["notes"].str.contains(UNUSUAL_GROUP).sum()),
         name_usefulness=audit.name_usefulness,
         per_class=evaluation.per_class(held_out, classes) if len(held_out) else {},
         coverage=evaluation.coverage(held_out),
@@ -76,6 +74,7 @@ def attribute_figures(
         noise_interval=audit.noise_interval,
         prior_interval=audit.prior_interval,
         junk_checked=(audit.name_usefulness or 0) >= USELESS_NAMES,
+        annotators_at_fault=_annotators_at_fault(result),
     )
     if (test := test[test["label"].isin(classes)]).empty:
         return figures
@@ -87,34 +86,37 @@ def attribute_figures(
     )
 
 
-def plain_test_accuracy(
-    result: AttributeResult, features: Features, device: torch.device
-) -> float | None:
-    """Return the test accuracy of the baseline, which is trained on the given labels."""
-    test = features.splits.test
-    if not (result.baseline and test and features.test):
-        return None
-    texts = pd.Index(test.labels[result.attribute.name])
-    truth = pd.Index(result.attribute.classes).get_indexer(texts)
-    embedded = features.test
-    if result.baseline_network:
-        embedder = Embedder.trained(result.baseline_network, device)
-        embedded = embedder.alone(test.store, test.paths, "for the baseline")
-    ((best, _, _),) = Classifier(None, [result.baseline.head]).likeliest(embedded.features)
-    return metrics.share((best[:, 0] == truth)[truth != NO_LABEL])
+def _annotators_at_fault(result: AttributeResult) -> dict[str, str]:
+    if (table := result.audit.annotators) is None:
+        return {}
+    patterns = zip(table["annotator"], table["pattern"], strict=True)
+    return {result.attribute.annotators[number]: pattern for number, pattern in patterns if pattern}
 
 
-def all_right_at_once(test_samples: pd.DataFrame, classes: dict[str, list[str]]) -> float | None:
-    """Return the share of test images with every attribute right, if there are several."""
-    if len(classes) == 1 or test_samples.empty:
-        return None
-    labels, predictions = (
-        test_samples.pivot(index="path", columns="attribute", values=column)
-        for column in ("label", "prediction")
-    )
-    return metrics.share(
-        (labels == predictions)[labels.isin(classes).all(axis=1)].all(axis=1).to_numpy()
-    )
+def baseline_test_accuracies(
+    features: Features, fitted: Fitted, device: torch.device
+) -> Iterator[float | None]:
+    """Yield, by attribute, the test accuracy of the baseline."""
+    test, has_tags = features.splits.test, None
+    for place, result in enumerate(fitted.results):
+        baseline, embedded = result.baseline, features.test
+        if not (baseline and test and embedded):
+            yield None
+            continue
+        if baseline.network:
+            embedder = Embedder.trained(baseline.network, device)
+            embedded = embedder.alone(test.store, test.paths, "for the baseline")
+        if test.tags is None:
+            ((best, _, _),) = Classifier(None, [baseline.head]).likeliest(embedded.features)
+            predicted = best[:, 0]
+        else:
+            if has_tags is None:
+                classifier = Classifier(None, [baseline.head] * len(fitted.results))
+                has_tags = classifier.tag_probabilities(embedded.features) > 0.5
+            predicted = has_tags[:, place]
+        texts = pd.Index(test.labels[result.attribute.name])
+        truth = pd.Index(result.attribute.classes).get_indexer(texts)
+        yield metrics.share((predicted == truth)[truth != NO_LABEL])
 
 
 def _connected(pairs: np.ndarray, names: list[str]) -> list[list[str]]:
@@ -132,6 +134,9 @@ def closing_notes(
         for attribute, of_attribute in figures.items()
         if of_attribute.too_small
     ]
+    if notes and features.splits.train.tags is not None:
+        tags = [tag for tag, of_tag in figures.items() if of_tag.too_small]
+        notes = [f"Tags too rare or too hard to judge: {some(tags)}."]
     training = duplicates[duplicates["split"] == "train"].groupby("picture")["label"].nunique()
     for number, words in (
         ((training > 1).sum(), "under more than one label in training"),

@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from labelsift.config import Settings
+from labelsift.config.modes import MODES
 from labelsift.data import Dataset, read_trusted
 from labelsift.data.assembly import without_constant_tags
 from labelsift.data.descriptions import read_descriptions
@@ -22,17 +23,15 @@ from labelsift.data.inputs import (
     rows_in,
     table_of,
 )
-from labelsift.data.own_features import OwnFeatures
+from labelsift.data.user_features import UserFeatures
 from labelsift.data.wording import count, some
 from labelsift.errors import LabelsiftError
-from labelsift.pipeline.attributes import Attribute
+from labelsift.pipeline.attributes import Attribute, TrustedLabels
 from labelsift.pipeline.class_edits import with_class_edits
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision, Decisions
 from labelsift.runs.folder import DECISIONS
 from labelsift.runs.writing import RunWriter
-
-TrustedLabels = dict[str, str | None]  # by path: the true class, or None if it is out of set
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Given:
     pred_probs: Any = None
 
     @property
-    def has_own_features(self) -> bool:
+    def has_user_features(self) -> bool:
         return self.features is not None or self.pred_probs is not None
 
 
@@ -62,7 +61,7 @@ class Splits:
     trusted: dict[str, TrustedLabels]  # of the --trusted table, by attribute
     decisions: list[Decision]  # of review, on training images
     descriptions: dict[str, str] = field(default_factory=dict)  # by class
-    own: OwnFeatures | None = None
+    user_features: UserFeatures | None = None
     validation: Dataset | None = None  # where there is a test split too; else it is the test set
 
     @property
@@ -78,8 +77,8 @@ class Splits:
             by_content.setdefault(decision.attribute, {})[decision.digest] = decision.true_class
         by_file = any(decision.split for decision in self.decisions)
         features = hashlib.sha256()
-        if self.own is not None:
-            for array in (self.own.features, self.own.logits):
+        if self.user_features is not None:
+            for array in (self.user_features.features, self.user_features.logits):
                 features.update(b"" if array is None else array.data)
         return {
             "file names": digest_of(self.train.paths),
@@ -95,6 +94,8 @@ class Splits:
 def read_splits(given: Given, writer: RunWriter) -> Splits:
     settings = writer.settings
     train, test, validation = _read_datasets(given, settings, writer.folder_for_copies)
+    if train.tags is not None:
+        _check_settings_for_tags(given, settings)
     trusted: dict[str, TrustedLabels] = {}
     if given.trusted is not None:
         trusted = read_trusted(
@@ -113,8 +114,8 @@ def read_splits(given: Given, writer: RunWriter) -> Splits:
     if given.describe is not None:
         classes = {name for attribute in attributes for name in attribute.classes}
         descriptions = read_descriptions(table_of(given.describe, "describe"), classes)
-    if given.has_own_features:
-        features = _own_features(given, train, attributes, settings)
+    if given.has_user_features:
+        features = _user_features(given, train, attributes, settings)
     log = Decisions(writer.run.path / DECISIONS).log()
     decisions = [decision for decision in log if decision.split not in ("test", "validation")]
     splits = Splits(train, test, attributes, trusted, decisions, descriptions, features, validation)
@@ -126,6 +127,19 @@ def read_splits(given: Given, writer: RunWriter) -> Splits:
 
 def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _check_settings_for_tags(given: Given, settings: Settings) -> None:
+    if settings.method != "auto" or MODES[settings.mode].trains_backbone:
+        raise LabelsiftError(
+            "Sets of tags are learned only by the default method on a frozen backbone. Leave out "
+            "--method and --mode; or give --no-tags if each image has one class."
+        )
+    if settings.names or given.pred_probs is not None:
+        raise LabelsiftError(
+            "Sets of tags are judged from the features alone. Leave out --names, --describe, "
+            "--exclude and `pred_probs`."
+        )
 
 
 def _digest_of_labels(dataset: Dataset) -> str:
@@ -164,13 +178,12 @@ def _read_datasets(
             )
         if train.tags is not None:
             train = without_constant_tags(train)
-            test = replace(test, labels={tag: test.labels[tag] for tag in train.labels})
+            test = test.with_attributes(train.labels)
         if "validation" not in held_out:
             return train, test, None
         validation = _without_files_of(test, held_out["validation"], "validation")
-        labels = {attribute: validation.labels[attribute] for attribute in train.labels}
-        return train, test, replace(validation, labels=labels) if validation.paths else None
-    if given.has_own_features and held_out:
+        return train, test, validation.with_attributes(train.labels) if validation.paths else None
+    if given.has_user_features and held_out:
         train.notes.append(
             "With features of your own, held-out splits are neither trained on nor measured. "
             "Run.check takes their features."
@@ -207,21 +220,21 @@ def _without_files_of(test: Dataset, dataset: Dataset, name: str) -> Dataset:
     return dataset
 
 
-def _own_features(
+def _user_features(
     given: Given, train: Dataset, attributes: list[Attribute], settings: Settings
-) -> OwnFeatures:
+) -> UserFeatures:
     frame = given.data if given.labels is None else given.labels
     if not isinstance(frame, pd.DataFrame):
         raise LabelsiftError(
             "`features` and `pred_probs` follow the rows of a DataFrame. Give one with the paths "
             "and labels as the data."
         )
-    if settings.mode != "frozen" or given.test is not None:
+    if MODES[settings.mode].trains_backbone or given.test is not None:
         raise LabelsiftError(
             "With `features` or `pred_probs` there is no backbone to train or to embed a test set. "
             "Leave out `mode` and `test`; `Run.check` takes a test set's features."
         )
     if given.pred_probs is not None and (len(attributes) > 1 or settings.names):
         raise LabelsiftError("`pred_probs` goes with one label column, and without `names`.")
-    features = OwnFeatures.of(given.features, given.pred_probs, len(frame), attributes[0].classes)
+    features = UserFeatures.of(given.features, given.pred_probs, len(frame), attributes[0].classes)
     return features.subset(rows_in(frame, train, settings))

@@ -8,7 +8,7 @@ import torch
 from labelsift import methods
 from labelsift.engine.distributed import on_first
 from labelsift.pipeline.embedding import embed_splits
-from labelsift.pipeline.inputs import Given, Splits, read_splits
+from labelsift.pipeline.inputs import Given, read_splits
 from labelsift.pipeline.results import keep_if_current, source_fields, write_run
 from labelsift.pipeline.training import judge_attributes, problem_of
 from labelsift.runs.writing import RunWriter
@@ -18,10 +18,6 @@ def fit_run(given: Given, writer: RunWriter, device: torch.device) -> None:
     """Go from the user's data to a finished run, in the folder that `writer` has claimed."""
     # 1. List the images and read their labels (inputs.py).
     splits = on_first(lambda: read_splits(given, writer))
-    fit_splits(splits, writer, device)
-
-
-def fit_splits(splits: Splits, writer: RunWriter, device: torch.device) -> None:
     settings = writer.settings
     sources = on_first(lambda: source_fields(splits, writer))
     methods.check_labels(settings, [attribute.labels for attribute in splits.attributes])

@@ -6,24 +6,23 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from labelsift import report
 from labelsift.audit.config import DEFAULTS
+from labelsift.audit.names import Names
 from labelsift.config.loading import EDITION, as_json
 from labelsift.data.wording import count
-from labelsift.engine.embedder import Embedder
-from labelsift.inference.new_labels import new_samples
 from labelsift.pipeline import figures, tables
 from labelsift.pipeline.embedding import Features, datasets_of
+from labelsift.pipeline.growth import compared_with
+from labelsift.pipeline.held_out import evaluate
 from labelsift.pipeline.inputs import Splits
 from labelsift.pipeline.training import Fitted
 from labelsift.progress import say
 from labelsift.runs.record import FORMAT_VERSION, Record
-from labelsift.runs.results import TEST_COLUMNS, Results
+from labelsift.runs.results import Results
 from labelsift.runs.writing import RunWriter
-from labelsift.structure import evaluation
 from labelsift.structure.faults import faults_of, usual_measures
 
 LIBRARIES = ("labelsift", "torch", "numpy", "pillow", "timm", "transformers", "onnxruntime")
@@ -75,28 +74,12 @@ def write_run(
     faults = faults_of(features.train.appearances, arrays["usual_appearance"])
     samples = tables.samples_table(features, fitted, faults, writer.settings)
     skipped, duplicates = tables.skipped_table(splits), tables.duplicates_table(features)
-    test_samples, validation_samples = (
-        _held_out_samples(split, features, fitted, classes, arrays, device)
-        for split in ("test", "validation")
-    )
-    predictions = figures.held_out_predictions(fitted, test_samples)
-    validation_leaked = validation_samples["path"][
-        validation_samples["leaked"].astype(bool)
-    ].nunique()
-    by_attribute = {}
-    for result in fitted.results:
-        baseline_accuracy = figures.plain_test_accuracy(result, features, device)
-        by_attribute[result.attribute.name] = replace(
-            figures.attribute_figures(
-                result, samples, test_samples, predictions, baseline_accuracy
-            ),
-            validation_leaked=validation_leaked,
-        )
-    notes = figures.closing_notes(features, by_attribute, skipped, duplicates)
-    if validation_leaked:
+    evaluation = evaluate(features, fitted, samples, arrays, device)
+    notes = figures.closing_notes(features, evaluation.figures, skipped, duplicates)
+    if evaluation.validation_leaked:
         notes.append(
-            f"Duplicates: {count(validation_leaked, 'validation image')} with a copy in the "
-            "training set; see duplicates.csv."
+            f"Duplicates: {count(evaluation.validation_leaked, 'validation image')} with a copy in "
+            "the training set; see duplicates.csv."
         )
     record = Record(
         format_version=FORMAT_VERSION,
@@ -104,13 +87,14 @@ def write_run(
         edition=EDITION,
         audit=asdict(DEFAULTS),
         classes=classes,
-        figures=by_attribute,
+        figures=evaluation.figures,
         fingerprint=features.fingerprint,
         model=features.models | classifier.describe(),
         versions={name: version(name) for name in LIBRARIES},
-        all_right_at_once=figures.all_right_at_once(test_samples, classes),
+        all_right_at_once=evaluation.all_right_at_once,
         notes=splits.notes + notes,
         faults={name: int(rows.sum()) for name, rows in faults.items()},
+        tags=None if splits.train.tags is None else asdict(splits.train.tags),
         **sources,
     )
     results = Results(
@@ -124,13 +108,17 @@ def write_run(
             for result in fitted.results
             if result.noise_units is not None
         },
-        test_samples=test_samples,
-        validation_samples=validation_samples,
-        confusion=evaluation.confusion(predictions),
+        test_samples=evaluation.test_samples,
+        validation_samples=evaluation.validation_samples,
+        confusion=evaluation.confusion,
+        annotators=tables.annotators_table(fitted),
+        votes=tables.votes_table(splits),
     )
+    results, changes = compared_with(results, writer.run)
+    results = replace(results, record=replace(record, notes=record.notes + changes))
     page = report.render(results, splits.train.store, writer.run.path.absolute())
     writer.finish(results, classifier.to_bytes(), page, arrays)
-    for note in notes:
+    for note in notes + changes:
         say(note)
 
 
@@ -140,37 +128,20 @@ def _arrays(features: Features, fitted: Fitted) -> dict[str, np.ndarray]:
         "features": fitted.features,
         "usual_appearance": usual_measures(features.train.appearances),
     }
-    names = next((names for names in features.names or () if names is not None), None)
+    names = next((names for names in features.names or () if isinstance(names, Names)), None)
     if names is not None and "names" in features.models:
         arrays["image_text"] = names.images.astype(np.float16)
     for index, result in enumerate(fitted.results):
-        of_attribute = {
-            "candidates": result.audit.candidates.classes,
-            "probabilities": result.audit.candidates.probabilities,
-            "class_means": result.audit.class_means,
-            "overlapping": result.audit.overlapping,
-            "unjudged_classes": result.audit.unjudged_classes,
-        }
+        audit = result.audit
+        of_attribute = {"unjudged_classes": audit.unjudged_classes}
+        if features.splits.train.tags is None:
+            of_attribute |= {
+                "candidates": audit.candidates.classes,
+                "probabilities": audit.candidates.probabilities,
+                "class_means": audit.class_means,
+                "overlapping": audit.overlapping,
+            }
+        else:
+            of_attribute["p_tag"] = audit.candidates.probabilities[:, 1].astype(np.float16)
         arrays |= {f"{index}.{name}": array for name, array in of_attribute.items()}
     return arrays
-
-
-def _held_out_samples(
-    split: str,
-    features: Features,
-    fitted: Fitted,
-    classes: dict[str, list[str]],
-    arrays: dict[str, np.ndarray],
-    device: torch.device,
-) -> pd.DataFrame:
-    """Return the verdicts on the "test" or "validation" split, and which images have leaked."""
-    images, classifier = datasets_of(features.splits).get(split), fitted.classifier
-    embedded = {"test": features.test, "validation": features.validation}[split]
-    if not images or embedded is None:
-        return pd.DataFrame(columns=[*TEST_COLUMNS, "digest"])
-    if classifier.network and classifier.on_pixels:
-        embedder = Embedder.trained(classifier.network, device)
-        embedded = embedder.alone(images.store, images.paths, f"{split} images")
-    leaked = np.isin(features.pictures_in(split), features.pictures_in("train"))
-    table = new_samples(images, embedded, classifier, classes, arrays.__getitem__)
-    return table.assign(leaked=table["path"].map(pd.Series(leaked, images.paths)))

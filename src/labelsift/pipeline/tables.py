@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsift.audit.records import CLEAN, NO_LABEL
+from labelsift.audit.records import CLEAN, NO_LABEL, Verdicts
 from labelsift.config import Settings
+from labelsift.data import Dataset
+from labelsift.data.tag_format import NO, YES
 from labelsift.pipeline.class_names import junk_phrases
 from labelsift.pipeline.embedding import Features, datasets_of
 from labelsift.pipeline.inputs import Splits
 from labelsift.pipeline.notes import audit_notes
 from labelsift.pipeline.training import AttributeResult, Fitted
 from labelsift.runs.columns import Notes, joined_notes, rounded_probabilities, verdict_columns
+from labelsift.runs.omitted_tags import is_sure, omits_rows
 from labelsift.runs.results import (
+    ANNOTATOR_COLUMNS,
     IN_BOTH_SETS,
     LABELS_DIFFER,
     PRIOR_COLUMNS,
+    VOTE_COLUMNS,
 )
+from labelsift.runs.votes import with_agreement
 from labelsift.structure.clusters import similar_groups
 from labelsift.structure.feature_map import feature_map
 
@@ -36,37 +42,87 @@ def samples_table(
         "map_x": map_x,
         "map_y": map_y,
     }
-    parts = [
-        pd.DataFrame(by_image | _columns(result, fitted.features, faults, settings))
-        for result in fitted.results
-    ]
-    p_clean = np.concatenate([result.verdicts.probabilities[:, 0] for result in fitted.results])
-    return pd.concat(parts).iloc[p_clean.argsort(kind="stable")].reset_index(drop=True)
+    shared, parts, p_clean = pd.DataFrame(by_image), [], []
+    fault_notes = joined_notes(faults)
+    for place, result in enumerate(fitted.results):
+        if images.tags is None:
+            rows = np.arange(len(images))
+            columns = _class_columns(result, fitted.features, faults, settings)
+        else:
+            rows = _stored_rows(result, place, len(fitted.results))
+            columns = {"notes": fault_notes[rows], "typicality": 0.0, "cluster": -1}
+        part = shared.iloc[rows].assign(**_verdict_columns(result, rows), **columns)
+        if images.votes:
+            part = with_agreement(part, images.votes.get(result.attribute.name))
+        parts.append(part)
+        p_clean.append(result.verdicts.probabilities[rows, CLEAN])
+    order = np.concatenate(p_clean).argsort(kind="stable")
+    return pd.concat(parts).iloc[order].reset_index(drop=True)
 
 
-def _columns(
-    result: AttributeResult, features: np.ndarray, faults: Notes, settings: Settings
-) -> dict[str, Any]:
+def _stored_rows(tag: AttributeResult, place: int, n_tags: int) -> np.ndarray:
+    labels = tag.attribute.labels
+    if not omits_rows(place, len(labels.given), n_tags):
+        return np.arange(len(labels.given))
+    lacks_tag = (labels.given == tag.attribute.classes.index(NO)) & (labels.trusted == NO_LABEL)
+    p_clean = tag.verdicts.probabilities[:, CLEAN]
+    return np.flatnonzero(~is_sure(lacks_tag, p_clean, tag.audit.judged))
+
+
+def _verdict_columns(result: AttributeResult, rows: np.ndarray) -> dict[str, Any]:
     attribute, audit, labels = result.attribute, result.audit, result.attribute.labels
     names = np.array([*attribute.classes, ""], object)  # NO_LABEL is the last
-    kinds = np.where(labels.given == NO_LABEL, -1, result.verdicts.kinds)
-    typicality, cluster = similar_groups(features, labels, kinds == CLEAN, settings.seed)
-    notes = audit_notes(audit, labels, kinds, cluster, junk_phrases(settings))
+    verdicts = Verdicts(result.verdicts.probabilities[rows], result.verdicts.suggested[rows])
     prior = audit.unanswered  # the verdicts that would hold without trusted labels
     return {
         "attribute": attribute.name,
-        **verdict_columns(result.verdicts, names[labels.given], attribute.classes),
-        "judged": audit.judged,
-        "notes": joined_notes(notes | faults),
-        "trusted": labels.trusted != NO_LABEL,
-        "table_class": attribute.table_class,
-        "prior_judged": audit.checked,
-        "prior_suggested_label": names[prior.suggested],
-        **dict(zip(PRIOR_COLUMNS, rounded_probabilities(prior.probabilities), strict=True)),
-        "deviation": audit.deviation,
-        "typicality": typicality,
-        "cluster": cluster,
+        **verdict_columns(verdicts, names[labels.given[rows]], attribute.classes),
+        "judged": audit.judged[rows],
+        "trusted": labels.trusted[rows] != NO_LABEL,
+        "table_class": attribute.table_class[rows],
+        "prior_judged": audit.checked[rows],
+        "prior_suggested_label": names[prior.suggested[rows]],
+        **dict(zip(PRIOR_COLUMNS, rounded_probabilities(prior.probabilities[rows]), strict=True)),
+        "deviation": audit.deviation[rows],
     }
+
+
+def _class_columns(
+    result: AttributeResult, features: np.ndarray, faults: Notes, settings: Settings
+) -> dict[str, Any]:
+    """Return what is known of each image's place within its class, which a tag does not have."""
+    labels = result.attribute.labels
+    kinds = np.where(labels.given == NO_LABEL, -1, result.verdicts.kinds)
+    typicality, cluster = similar_groups(features, labels, kinds == CLEAN, settings.seed)
+    notes = audit_notes(result.audit, labels, kinds, cluster, junk_phrases(settings))
+    return {"notes": joined_notes(notes | faults), "typicality": typicality, "cluster": cluster}
+
+
+def votes_table(splits: Splits) -> pd.DataFrame:
+    parts = [
+        votes.assign(attribute=attribute, split=split)[VOTE_COLUMNS]
+        for split, images in datasets_of(splits).items()
+        for attribute, votes in images.votes.items()
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=VOTE_COLUMNS)
+
+
+def annotators_table(fitted: Fitted) -> pd.DataFrame:
+    """Return a row for each named annotator and attribute, least accurate first."""
+    parts = []
+    for result in fitted.results:
+        attribute, table = result.attribute, result.audit.annotators
+        if table is None or table.empty:
+            continue
+        classes = np.array([*attribute.classes, ""], object)
+        table = table.assign(
+            annotator=np.array(attribute.annotators, object)[table["annotator"]],
+            confuses=classes[table["confuses"]],
+            confused_with=classes[table["confused_with"]],
+            attribute=attribute.name,
+        )
+        parts.append(table.sort_values("accuracy", kind="stable")[ANNOTATOR_COLUMNS].round(4))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=ANNOTATOR_COLUMNS)
 
 
 def skipped_table(splits: Splits) -> pd.DataFrame:
@@ -79,14 +135,16 @@ def skipped_table(splits: Splits) -> pd.DataFrame:
 
 def duplicates_table(features: Features) -> pd.DataFrame:
     """Return a row for each image that has a copy, with the worst problem of its picture."""
-    splits = features.splits
-    parts = [
-        pd.DataFrame(dict(enumerate(images.labels.values()))).assign(split=split, path=images.paths)
-        for split, images in datasets_of(splits).items()
-    ]
-    table = pd.concat(parts, ignore_index=True).assign(picture=features.pictures)
-    table = table[table["picture"].duplicated(keep=False)]
-    attributes = list(range(len(splits.attributes)))
+    splits, parts = features.splits, []
+    has_copy = np.bincount(features.pictures) > 1
+    for split, images in datasets_of(splits).items():
+        pictures = features.pictures_in(split)
+        rows = np.flatnonzero(has_copy[pictures])
+        labels = pd.DataFrame(dict(enumerate(_labels_of(images, rows))), dtype=object)
+        paths = [images.paths[row] for row in rows]
+        parts.append(labels.assign(split=split, path=paths, picture=pictures[rows]))
+    table = pd.concat(parts, ignore_index=True)
+    attributes = list(labels.columns)
     in_training, in_test, in_validation = (
         table["picture"].isin(table["picture"][table["split"] == split])
         for split in ("train", "test", "validation")
@@ -104,6 +162,20 @@ def duplicates_table(features: Features) -> pd.DataFrame:
     )
     columns = ["picture", "split", "path", "label", "problem"]
     return table[columns].sort_values("picture", kind="stable", ignore_index=True)
+
+
+def _labels_of(images: Dataset, rows: np.ndarray) -> list[list[str | None]]:
+    """Return the labels of `rows` by attribute. A set of tags is one label here."""
+    labels = {name: [texts[row] for row in rows] for name, texts in images.labels.items()}
+    if images.tags is None:
+        return list(labels.values())
+    sets = [
+        ", ".join(tag for tag, text in zip(labels, texts, strict=True) if text == YES)
+        if any(texts)
+        else None
+        for texts in zip(*labels.values(), strict=True)
+    ]
+    return [sets]
 
 
 def curves_table(fitted: Fitted) -> pd.DataFrame:

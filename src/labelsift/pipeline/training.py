@@ -1,5 +1,6 @@
 """The third stage of a fit: train with the chosen method, then judge each attribute's labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from labelsift import methods
 from labelsift.audit import Audit, plain_training
 from labelsift.audit.records import Verdicts
+from labelsift.audit.tags import audit_tags, plain_tag_training
 from labelsift.config import Settings
 from labelsift.config.modes import MODES
 from labelsift.engine.images import TrainingImages
@@ -22,22 +24,22 @@ from labelsift.pipeline.embedding import Features
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """The model that is trained on the given labels."""
+
+    agreement: float  # with those labels, out of fold
+    head: Any  # all tags share one
+    network: Network | None = None  # whose features `head` reads, if not the backbone's
+
+
+@dataclass(frozen=True)
 class AttributeResult:
     attribute: Attribute
     audit: Audit
     verdicts: Verdicts  # those of the method's detector where it has one, else the audit's
     history: list[dict[str, Any]]  # a row for each epoch, or for each round of the audit
     noise_units: np.ndarray | None
-    baseline: Audit | None  # trained on the given labels, where the comparison is fair
-    baseline_network: Network | None  # whose features `baseline` reads, if not the backbone's
-
-    @property
-    def plain(self) -> Audit | None:
-        return self.baseline
-
-    @property
-    def rival(self) -> Network | None:
-        return self.baseline_network
+    baseline: Baseline | None  # where the comparison is fair
 
 
 @dataclass(frozen=True)
@@ -70,20 +72,36 @@ def problem_of(
 
 def judge_attributes(features: Features, problem: Problem, trained: Trained) -> Fitted:
     """Give every label a verdict, and assemble the classifier that the run stores."""
-    settings, results = problem.settings, []
-    for index, attribute in enumerate(features.splits.attributes):
-        names = features.names[index] if features.names else None
-        verdicts, audit = methods.judge(problem, trained, index, names)
-        baseline, baseline_network = None, None
-        if model := trained.baselines[index]:
-            options = attribute.labels, settings.balance, settings.seed
-            baseline, baseline_network = plain_training(model.features, *options), model.network
-        history, noise_units = trained.history[index] or audit.history, trained.noise_units[index]
-        results.append(
-            AttributeResult(
-                attribute, audit, verdicts, history, noise_units, baseline, baseline_network
-            )
-        )
+    judge = _judge_classes if features.splits.train.tags is None else _judge_tags
+    results = list(judge(features, problem, trained))
     heads = [result.audit.head for result in results]
     classifier = Classifier(trained.network, heads, trained.predicts_by_audit)
     return Fitted(classifier, trained.features, results)
+
+
+def _judge_classes(
+    features: Features, problem: Problem, trained: Trained
+) -> Iterator[AttributeResult]:
+    settings = problem.settings
+    for index, attribute in enumerate(features.splits.attributes):
+        names = features.names[index] if features.names else None
+        verdicts, audit = methods.judge(problem, trained, index, names)
+        baseline = None
+        if model := trained.baselines[index]:
+            plain = plain_training(
+                model.features, attribute.labels, settings.balance, settings.seed
+            )
+            baseline = Baseline(plain.agreement, plain.head, model.network)
+        history, noise_units = trained.history[index] or audit.history, trained.noise_units[index]
+        yield AttributeResult(attribute, audit, verdicts, history, noise_units, baseline)
+
+
+def _judge_tags(
+    features: Features, problem: Problem, trained: Trained
+) -> Iterator[AttributeResult]:
+    """Audit all tags together, since they share their work and are evidence for each other."""
+    arguments = trained.features, problem.labels, problem.settings.balance, problem.settings.seed
+    baselines = [Baseline(plain.agreement, plain.head) for plain in plain_tag_training(*arguments)]
+    audits = audit_tags(*arguments)
+    for tag, audit, baseline in zip(features.splits.attributes, audits, baselines, strict=True):
+        yield AttributeResult(tag, audit, audit.verdicts, audit.history, None, baseline)

@@ -29,31 +29,43 @@ def anchored(
     """Fill in the anchors that `decisions` lack. `samples` are those of all the run's splits."""
     names = {name for decision in decisions for name in (decision.label, decision.true_class)}
     training = samples[(samples["split"] == "train") & samples["label"].isin(names - {"", None})]
-    examples = _examples(training)
+    examples = _examples(training[training["cluster"] >= 0])  # "yes" and "no" have no typical files
     digests = {digest for decision in decisions for digest in decision.digests}
     files = samples[samples["digest"].isin(digests)][["split", "digest", "path"]].to_numpy()
     paths = {(split, digest): path for split, digest, path in files}
     known = {(split, path) for split, _, path in files}
 
-    def anchor(decision: Decision) -> Decision:
-        if decision.split == CLASS_EDIT:
-            return decision
+    def of_file(decision: Decision) -> Decision:
+        """Return only what the decision says of its file, which all tags of an image share."""
+        return decision._replace(
+            attribute="", true_class=None, label="", label_examples="", class_examples=""
+        )
+
+    def anchor_file(decision: Decision) -> Decision:
         split, path = decision.split or "train", decision.path
         if (split, path) not in known:  # the file had been moved by the time of the last fit
             path = next((paths[split, d] for d in decision.digests if (split, d) in paths), path)
-        if split in stores:
-            decision = with_current_file(decision, stores[split], path)
+        return with_current_file(decision, stores[split], path) if split in stores else decision
+
+    def anchor(decision: Decision) -> Decision:
+        if decision.split == CLASS_EDIT:
+            return decision
+        file = anchored_files[of_file(decision)]
         of_label, of_class = (
             examples.get((decision.attribute, name), "")
             for name in (decision.label, decision.true_class)
         )
         return decision._replace(
+            pixels=file.pixels,
+            resaved_as=file.resaved_as,
             label_examples=decision.label_examples or of_label,
             class_examples=decision.class_examples or of_class,
         )
 
+    distinct = set(map(of_file, decisions))
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
-        return list(pool.map(anchor, decisions))
+        anchored_files = dict(zip(distinct, pool.map(anchor_file, distinct), strict=True))
+    return list(map(anchor, decisions))
 
 
 def with_current_file(decision: Decision, store: ImageStore, path: str) -> Decision:

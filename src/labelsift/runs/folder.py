@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -98,14 +98,30 @@ class RunFolder:
 
     def array(self, name: str) -> np.ndarray:
         """Return one of the arrays that `pipeline/results.py` lists. Only that one is read."""
+        return self._from_arrays(lambda arrays: arrays.get_tensor(name))  # type: ignore[no-any-return]
+
+    def has_array(self, name: str) -> bool:
+        return name in self._from_arrays(lambda arrays: set(arrays.keys()))
+
+    def candidates(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each image's likeliest classes for an attribute, and their probabilities.
+
+        They are out of fold, and come from the image alone.
+        """
+        if not self.has_array(f"{place}.p_tag"):
+            return self.array(f"{place}.candidates"), self.array(f"{place}.probabilities")
+        p_tag = self.array(f"{place}.p_tag").astype(np.float32)
+        return np.tile([0, 1], (len(p_tag), 1)), np.c_[1 - p_tag, p_tag]
+
+    def _from_arrays(self, reader: Callable[[Any], Content]) -> Content:
         if not os.path.isfile(self.file(ARRAYS)):  # noqa: PTH113
             self.require("arrays", "the features")
 
-        def one(file: Path) -> np.ndarray:
+        def read(file: Path) -> Content:
             with safe_open(file, "np") as arrays:
-                return arrays.get_tensor(name)  # type: ignore[no-any-return]
+                return reader(arrays)
 
-        return self.read(ARRAYS, one)
+        return self.read(ARRAYS, read)
 
     def read(self, name: str, reader: Callable[[Path], Content]) -> Content:
         try:

@@ -1,6 +1,7 @@
 """Finding the file and the class that each stored decision is about, in today's data set.
 
-`files` is always a table of one attribute and one split, with a path, a digest and a label.
+`files` is always a table of one attribute and one split, with a path, a digest and a label, and
+the number of votes where there are any.
 """
 
 from collections import Counter, defaultdict
@@ -76,6 +77,8 @@ def decided(
     number = {name: place for place, name in enumerate([*classes, None])}
     result = Decided(*(np.full(len(files), value) for value in (NO_LABEL, -1, False)))
     labels = files["label"].to_numpy(object)
+    # A majority may change with further votes, which is no later act of the user's.
+    voted = (files["votes"] > 1).to_numpy() if "votes" in files else np.zeros(len(files), bool)
     undone_edits = [entry for entry in log if entry.split == CLASS_EDIT and entry.cleared]
 
     def relabelled_by_user(decision: Decision, label: str) -> bool:
@@ -88,10 +91,10 @@ def decided(
         for row in rows:
             chosen = NO_LABEL if decision.cleared else number.get(decision.true_class, NO_LABEL)
             label = labels[row]
-            superseded = False
-            if not decision.cleared and len(rows) == 1 and relabelled_by_user(decision, label):
+            superseded, by_one_person = False, len(rows) == 1 and not voted[row]
+            if not decision.cleared and by_one_person and relabelled_by_user(decision, label):
                 chosen, superseded = number[label], chosen != number[label]
-            elif chosen != NO_LABEL and decision.true_class == decision.label and len(rows) == 1:
+            elif chosen != NO_LABEL and decision.true_class == decision.label and by_one_person:
                 chosen = number.get(label, chosen)  # it was kept, in a merge that is now undone
             result.classes[row], result.superseded[row] = chosen, superseded
             result.order[row] = -1 if chosen == NO_LABEL else place

@@ -14,13 +14,12 @@ def class_probabilities(reviewed: ReviewedRun, samples: pd.DataFrame) -> pd.Data
     """
     run, parts = reviewed.run, []
     run.require("arrays", "the probabilities")
+    rows = samples.groupby("attribute").indices
     for place, (attribute, classes) in enumerate(reviewed.stored.record.classes.items()):
-        images = samples["image"][samples["attribute"] == attribute]
-        if images.empty:
+        if attribute not in rows:
             continue
-        numbers, values = (
-            run.array(f"{place}.{name}")[images] for name in ("candidates", "probabilities")
-        )
+        images = samples["image"].iloc[rows[attribute]]
+        numbers, values = (array[images] for array in run.candidates(place))
         table = np.zeros((len(images), len(classes)), np.float32)
         np.add.at(table, (np.arange(len(images))[:, None], numbers), values)
         unlisted = table == 0

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic.dataclasses import dataclass
 
+from labelsift.data.tag_format import TagFormat
 from labelsift.errors import LabelsiftError
 from labelsift.runs.version import FORMAT_VERSION
 
@@ -82,6 +83,10 @@ class Record:
     audit: dict[str, Any] = field(default_factory=dict)  # the fields of audit.config.Config
     edition: int = 1  # of the defaults; see config/loading.py
     tags: dict[str, Any] | None = None  # the fields of a TagFormat, if each attribute is a tag
+
+    @property
+    def tag_format(self) -> TagFormat | None:
+        return None if self.tags is None else TypeAdapter(TagFormat).validate_python(self.tags)
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self), indent=2).encode() + b"\n"

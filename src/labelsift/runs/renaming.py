@@ -7,6 +7,11 @@ from labelsift.runs.folder import RunFolder
 
 def rename_class(run: RunFolder, old: str, new: str, attribute: str | None) -> str:
     """Store the edit, and return a sentence that says what it does."""
+    if run.record().tags is not None:
+        raise LabelsiftError(
+            "This run has tags, which are no classes that could be edited. Rename or remove the "
+            "tag in your table, and fit again."
+        )
     ClassEdits.of(run, run.decisions().log()).refuse_undone()
     classes = current_classes(run)
     edit = new_class_edit(classes, attribute, old, new)

@@ -1,5 +1,6 @@
 """A run's verdicts with the review laid over them. The page, `Run` and export all read these."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,7 +17,9 @@ from labelsift.runs.correction import Correction
 from labelsift.runs.decisions import Decision
 from labelsift.runs.folder import RunFolder
 from labelsift.runs.matching import Decided, decided, in_current_names
+from labelsift.runs.omitted_tags import restored_rows
 from labelsift.runs.results import PROBABILITY_COLUMNS, SPLITS, UNLABELED, Results
+from labelsift.runs.votes import with_agreement
 
 
 class ReviewedRun:
@@ -32,12 +35,17 @@ class ReviewedRun:
     superseded      whether the user relabelled the file after deciding it, so that the label counts
     p_suggested     the probability that the image is mislabeled and of the suggested class
     prior_flagged   whether the image is flagged when no trusted label is used
+
+    `agreement` and the labels of `votes` are current too. A decision on a tag whose row the run
+    omits brings that row back, at the end of its table.
     """
 
     def __init__(self, run: RunFolder) -> None:
         self.run, self.stored = run, run.results()
         self._pending_edits: list[Decision] | None = None
         self._parts: dict[tuple[str, str], _Part] = {}
+        self._restored: set[Decision] = set()  # the decisions that are known to have a row
+        self._row_counts = {split: len(self.stored.of_split(split)) for split in SPLITS}
 
     def results(self, log: Sequence[Decision] | None = None) -> Results:
         """Return the results under `log`, which is by default the one on disk."""
@@ -45,17 +53,27 @@ class ReviewedRun:
         self.edits = ClassEdits.of(self.run, log)
         if self.edits.pending != self._pending_edits:
             self._parts, self._pending_edits = self._edited_parts(), self.edits.pending
+            self._restored.clear()
+        if self.stored.record.tags is not None:
+            self._restore_decided_tags(log)
         classes, tables = {}, {split: list[pd.DataFrame]() for split in SPLITS}
         for attribute in self.stored.record.classes:
             training = self._parts[attribute, "train"]
             classes[attribute] = training.classes
-            renamed = in_current_names(log, attribute, training.classes, training.samples)
+            renamed: Sequence[Decision] = log  # "yes" and "no" keep their names
+            if self.stored.record.tags is None:
+                renamed = in_current_names(log, attribute, training.classes, training.samples)
             for split in SPLITS:
                 if part := self._parts.get((attribute, split)):
                     choices = decided(renamed, attribute, part.classes, part.samples, split)
                     tables[split].append(part.with_decisions(choices))
         current = {SPLITS[s]: pd.concat(parts).sort_index() for s, parts in tables.items() if parts}
-        return replace(self.stored, record=replace(self.stored.record, classes=classes), **current)  # type: ignore[arg-type]
+        return replace(
+            self.stored,
+            record=replace(self.stored.record, classes=classes),
+            votes=self._votes,
+            **current,
+        )  # type: ignore[arg-type]
 
     def noise_interval(self, attribute: str) -> Interval | None:
         """Return the 90% interval for the share of wrong labels among the given training labels.
@@ -66,38 +84,64 @@ class ReviewedRun:
         if not self._parts:
             self.results()
         figures = self.stored.record.figures[attribute]
-        if figures.prior_interval is None:
+        part = self._parts[attribute, "train"]
+        # Without the omitted rows of a tag, only a new fit can narrow its interval.
+        if figures.prior_interval is None or len(part.samples) < sum(figures.counts.values()):
             return figures.noise_interval
-        return self._parts[attribute, "train"].noise_interval(figures.prior_interval)
+        return part.noise_interval(figures.prior_interval)
 
     @cached_property
     def features(self) -> np.ndarray:
         return self.run.array("features")
 
     def _edited_parts(self) -> dict[tuple[str, str], "_Part"]:
-        parts, has_arrays = {}, self.run.has("arrays")
-        rows = {split: self.stored.of_split(split).groupby("attribute").indices for split in SPLITS}
-        for place, (attribute, classes) in enumerate(self.stored.record.classes.items()):
-            class_map = ClassMap.of(self.edits.pending, attribute, classes)
-            for split in SPLITS:
-                if attribute not in rows[split]:
-                    continue
-                samples, candidates = self.stored.of_split(split).iloc[rows[split][attribute]], None
-                if split == "train" and has_arrays:
-                    numbers, weights = (
-                        self.run.array(f"{place}.{name}")[samples["image"].to_numpy(int)]
-                        for name in ("candidates", "probabilities")
-                    )
-                    candidates = Alternatives(numbers, weights.astype(float))
-                beliefs = Beliefs.of(samples, classes, candidates)
-                samples = samples.assign(fitted_label=samples["label"])
-                if class_map.classes != classes or not class_map.keeps_numbers:
-                    samples = _with_edited_names(samples, self.edits.pending, attribute)
-                    beliefs = beliefs.edited(class_map)
-                evidence = partial(self._evidence, samples) if split == "train" else None
-                correction = Correction(beliefs, evidence)
-                parts[attribute, split] = _Part(samples, class_map.classes, beliefs, correction)
+        parts, votes = {}, self.stored.votes
+        self._votes = votes if votes.empty else _votes_with_edited_names(votes, self.edits.pending)
+        votes_by_part = dict(list(self._votes.groupby(["attribute", "split"])))
+        for split in SPLITS:
+            for attribute, samples in self.stored.of_split(split).groupby("attribute"):
+                key = str(attribute), split
+                parts[key] = self._part(*key, samples, votes_by_part.get(key))
         return parts
+
+    def _part(
+        self, attribute: str, split: str, samples: pd.DataFrame, votes: pd.DataFrame | None = None
+    ) -> "_Part":
+        record, candidates = self.stored.record, None
+        classes, edits = record.classes[attribute], self.edits.pending
+        # A tag has one alternative, and a learner for each of hundreds would make review slow.
+        learns = split == "train" and record.tags is None
+        if learns and self.run.has("arrays"):
+            images = samples["image"].to_numpy(int)
+            numbers, weights = self.run.candidates(list(record.classes).index(attribute))
+            candidates = Alternatives(numbers[images], weights[images].astype(float))
+        beliefs = Beliefs.of(samples, classes, candidates)
+        samples = samples.assign(fitted_label=samples["label"])
+        class_map = ClassMap.of(edits, attribute, classes)
+        if class_map.classes != classes or not class_map.keeps_numbers:
+            samples = _with_edited_names(samples, edits, attribute)
+            beliefs = beliefs.edited(class_map)
+        correction = Correction(beliefs, partial(self._evidence, samples) if learns else None)
+        return _Part(samples, class_map.classes, beliefs, correction, votes)
+
+    def _restore_decided_tags(self, log: Sequence[Decision]) -> None:
+        """Append a row for each decision on a pair of an image and a tag that the run omits."""
+        tags = self.stored.record.classes
+        wanted = defaultdict(set)
+        for decision in set(log) - self._restored:
+            wanted[decision.attribute, decision.split].update(decision.digests)
+        self._restored.update(log)
+        for (tag, split), digests in wanted.items():
+            if tag not in tags or not (first := self._parts.get((next(iter(tags)), split))):
+                continue
+            part = self._parts.get((tag, split))
+            present = part.samples if part else first.samples[:0]
+            images = first.samples[first.samples["digest"].isin(digests)]
+            if len(rows := restored_rows(images[~images["path"].isin(present["path"])], tag)):
+                start = self._row_counts[split]
+                self._row_counts[split] += len(rows)
+                rows.index = pd.RangeIndex(start, start + len(rows))
+                self._parts[tag, split] = self._part(tag, split, pd.concat([present, rows]))
 
     def _evidence(self, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         deviation = samples["deviation"].to_numpy(float)
@@ -114,9 +158,14 @@ class _Part:
     """The rows of one attribute in one split."""
 
     def __init__(
-        self, samples: pd.DataFrame, classes: list[str], beliefs: Beliefs, correction: Correction
+        self,
+        samples: pd.DataFrame,
+        classes: list[str],
+        beliefs: Beliefs,
+        correction: Correction,
+        votes: pd.DataFrame | None,
     ) -> None:
-        self.samples, self.classes = samples, classes
+        self.samples, self.classes, self._votes = samples, classes, votes
         self._beliefs, self._correction = beliefs, correction
         self._trusted: np.ndarray | None = None
         self._interval: Interval | None = None
@@ -146,7 +195,7 @@ class _Part:
         verdicts.probabilities[foreign] = np.eye(3)[MISLABELED]
         probabilities = rounded_probabilities(verdicts.probabilities)
         kinds = Verdicts(np.transpose(probabilities), verdicts.suggested).kinds
-        return self.samples.assign(
+        current = self.samples.assign(
             verdict=np.array([*VERDICTS, UNLABELED], object)[np.where(labelled, kinds, -1)],
             suggested_label=np.array([*self.classes, ""], object)[verdicts.suggested],
             **dict(zip(PROBABILITY_COLUMNS, probabilities, strict=True)),
@@ -156,6 +205,16 @@ class _Part:
             p_suggested=p_suggestion_is_right(verdicts, beliefs.alternatives),
             prior_flagged=labelled & (beliefs.prior.kinds != CLEAN),
         )
+        return with_agreement(current, self._votes) if "votes" in current else current
+
+
+def _votes_with_edited_names(votes: pd.DataFrame, edits: Sequence[Decision]) -> pd.DataFrame:
+    if not edits:
+        return votes
+    parts = (
+        _with_edited_names(rows, edits, str(name)) for name, rows in votes.groupby("attribute")
+    )
+    return pd.concat(parts).sort_index()
 
 
 def _with_edited_names(

@@ -8,6 +8,7 @@ import pandas as pd
 from labelsift.data import kinds
 from labelsift.data.tables.names import field_name
 from labelsift.data.tables.table import Record, Table, records_table
+from labelsift.data.tag_format import TagFormat
 
 FIELDS = "fiftyone.core.fields"
 SUGGESTED = "_suggested"
@@ -52,8 +53,15 @@ def _label(target: Any, classes: list[str] | None) -> Any:
     return classes[int(target)] if classes and numbered and int(target) < len(classes) else target
 
 
-def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes]:
-    """Return metadata.json and samples.json: each image's given label, and the suggestion."""
+def files(
+    flags: pd.DataFrame, classes: dict[str, list[str]], tags: TagFormat | None = None
+) -> dict[str, bytes]:
+    """Return metadata.json and samples.json: each image's given label, and the suggestion.
+
+    With `tags`, the keys of `classes` are the tags, and labels and suggestions are lists of them.
+    """
+    if tags is not None:
+        classes = {tags.column: list(classes)}
     samples = []
     for name, rows in flags.groupby("name", sort=False):
         sample = {
@@ -62,14 +70,15 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
         }
         sample |= {"_media_type": "image", "labelsift_path": name}
         for row in rows.to_dict("records"):
-            field, kind = field_name(row["attribute"]), {"_cls": "Classification"}
-            sample[field] = kind | {"label": row["label"]}
-            suggestion = {"label": row["suggestion"], "confidence": row["probability"]}
-            sample[field + SUGGESTED] = kind | suggestion
+            field = field_name(row["attribute"])
+            sample[field] = _classification(row["label"])
+            sample[field + SUGGESTED] = _classification(
+                row["suggestion"], confidence=row["probability"]
+            )
         samples.append(sample)
     label = {
         "ftype": f"{FIELDS}.EmbeddedDocumentField",
-        "embedded_doc_type": "fiftyone.core.labels.Classification",
+        "embedded_doc_type": f"fiftyone.core.labels.Classification{'s' if tags else ''}",
     }
     text = {"ftype": f"{FIELDS}.StringField"}
     choices = {field_name(name): [*names, "out_of_set"] for name, names in classes.items()}
@@ -90,3 +99,9 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
     }
     documents = {"metadata.json": metadata, "samples.json": {"samples": samples}}
     return {name: json.dumps(content, indent=1).encode() for name, content in documents.items()}
+
+
+def _classification(label: str | list[str], **more: float) -> Record:
+    if isinstance(label, str):
+        return {"_cls": "Classification", "label": label, **more}
+    return {"_cls": "Classifications", "classifications": [_classification(tag) for tag in label]}

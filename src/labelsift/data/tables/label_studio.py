@@ -14,6 +14,7 @@ import pandas as pd
 from labelsift.data.classes import CONTROL_PICTURES
 from labelsift.data.tables.names import LABELS, field_name, plain
 from labelsift.data.tables.table import Record, Table, records_table
+from labelsift.data.tag_format import TagFormat
 
 # Its own columns in CSV and JSON-MIN. The task's `id` is a number, and names no image.
 BOOKKEEPING = {"id", "annotationid", "createdat", "updatedat", "leadtime", "agreement"}
@@ -125,8 +126,15 @@ def instructions(document_root: Path, storages: Collection[Path], config: Path, 
     )
 
 
-def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes]:
-    """Return the tasks, with the suggestions as predictions, and the labelling config."""
+def files(
+    flags: pd.DataFrame, classes: dict[str, list[str]], tags: TagFormat | None = None
+) -> dict[str, bytes]:
+    """Return the tasks, with the suggestions as predictions, and the labelling config.
+
+    With `tags`, the keys of `classes` are the tags, and labels and suggestions are lists of them.
+    """
+    if tags is not None:
+        classes = {tags.column: list(classes)}
     view = ElementTree.Element("View")
     ElementTree.SubElement(view, "Image", name="picture", value="$image")
     ElementTree.SubElement(view, "Text", name="finding", value=f"${SHOWN}")
@@ -134,6 +142,8 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
         group = ElementTree.SubElement(
             view, "Choices", name=field_name(attribute), toName="picture"
         )
+        if tags is not None:
+            group.set("choice", "multiple")
         for name in dict.fromkeys([*names, "out_of_set"]):
             name = name.translate(CONTROL_PICTURES)
             # In a value, $ would begin a variable. The alias is what an annotation holds.
@@ -149,10 +159,19 @@ def files(flags: pd.DataFrame, classes: dict[str, list[str]]) -> dict[str, bytes
     return {"tasks.json": json.dumps(tasks, indent=1).encode(), "config.xml": config.encode()}
 
 
+def _listed(label: str | list[str]) -> list[str]:
+    return [label] if isinstance(label, str) else label
+
+
+def _shown(label: str | list[str]) -> str:
+    return ", ".join(_listed(label)) or "none"
+
+
 def _task(name: str, flags: pd.DataFrame) -> Record:
     rows = flags.to_dict("records")
     findings = (
-        f"{row['attribute']}: given {row['label']}, suggested {row['suggestion']}" for row in rows
+        f"{row['attribute']}: given {_shown(row['label'])}, suggested {_shown(row['suggestion'])}"
+        for row in rows
     )
     link = f"/data/local-files/?d={quote(rows[0]['file'])}"
     result = [
@@ -160,7 +179,9 @@ def _task(name: str, flags: pd.DataFrame) -> Record:
             "from_name": field_name(row["attribute"]),
             "to_name": "picture",
             "type": "choices",
-            "value": {"choices": [row["suggestion"].translate(CONTROL_PICTURES)]},
+            "value": {
+                "choices": [name.translate(CONTROL_PICTURES) for name in _listed(row["suggestion"])]
+            },
         }
         for row in rows
     ]

@@ -11,18 +11,18 @@ from labelsift.data.tables.table import as_text
 from labelsift.data.wording import some
 from labelsift.errors import LabelsiftError
 
-OWN_FEATURES = "own features"  # stands in for the name of the backbone
+USER_FEATURES = "own features"  # stands in for the name of the backbone
 LEAST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
-class OwnFeatures:
+class UserFeatures:
     features: np.ndarray
     logits: np.ndarray | None  # of `pred_probs`
     source: str  # of the features: "features", or "pred_probs" where those are all there is
 
     @classmethod
-    def of(cls, features: Any, pred_probs: Any, count: int, classes: list[str]) -> "OwnFeatures":
+    def of(cls, features: Any, pred_probs: Any, count: int, classes: list[str]) -> "UserFeatures":
         if pred_probs is None:
             return cls(as_matrix(features, "features", count), None, "features")
         probabilities = as_probabilities(pred_probs, "pred_probs", count, classes)
@@ -31,9 +31,9 @@ class OwnFeatures:
             return cls(np.sqrt(probabilities), logits, "pred_probs")
         return cls(as_matrix(features, "features", count), logits, "features")
 
-    def subset(self, rows: np.ndarray | list[int]) -> "OwnFeatures":
+    def subset(self, rows: np.ndarray | list[int]) -> "UserFeatures":
         logits = None if self.logits is None else self.logits[rows]
-        return OwnFeatures(self.features[rows], logits, self.source)
+        return UserFeatures(self.features[rows], logits, self.source)
 
 
 def as_matrix(values: Any, name: str, count: int | None) -> np.ndarray:

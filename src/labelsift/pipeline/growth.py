@@ -1,0 +1,84 @@
+"""What has changed since the run that a new fit replaces."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from labelsift.audit.records import VERDICTS
+from labelsift.data.tag_format import NO
+from labelsift.data.wording import count, some
+from labelsift.errors import LabelsiftError
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.record import Record
+from labelsift.runs.results import Results
+
+
+def compared_with(results: Results, run: RunFolder) -> tuple[Results, list[str]]:
+    """Mark the `new` samples against the finished `run`, and return notes on what has changed.
+
+    A file that was only moved or renamed is not new. If no image is, the earlier marks stay.
+    """
+    samples = results.samples
+    try:
+        earlier = run.results()
+    except LabelsiftError:  # there is no run yet, or a damaged one
+        return replace(results, samples=samples.assign(new=False)), []
+    before = earlier.samples
+    added = ~samples["digest"].isin(before["digest"])
+    marked = added if added.any() else samples["digest"].isin(before["digest"][before["new"]])
+    results = replace(results, samples=samples.assign(new=marked))
+
+    gone = before["path"][~before["digest"].isin(samples["digest"])]
+    pairs = _pairs(earlier, results)
+    relabelled = pairs["label_before"] != pairs["label"]
+    numbers = {
+        "added": samples["path"][added].nunique(),
+        "removed": gone.nunique(),
+        "relabelled": pairs["digest"][relabelled].nunique(),
+    }
+    changes = [f"{count(number, 'image')} {what}" for what, number in numbers.items() if number]
+    changes += _changed_classes(earlier.record, results.record)
+    if not changes:
+        return results, []
+    notes = [f"Since the last fit: {'; '.join(changes)}."]
+    if added.any():
+        flagged = samples["path"][added & samples["verdict"].isin(VERDICTS[1:])].nunique()
+        notes.append(f"Flagged among the added images: {flagged:,}.")
+    was_flagged, is_flagged = (
+        pairs[column][~relabelled].isin(VERDICTS[1:]) for column in ("verdict_before", "verdict")
+    )
+    notes.append(
+        f"Of the labels that are unchanged, {(is_flagged & ~was_flagged).sum():,} are newly "
+        f"flagged and {(was_flagged & ~is_flagged).sum():,} no longer."
+    )
+    return results, notes
+
+
+def _pairs(earlier: Results, results: Results) -> pd.DataFrame:
+    """Return the label and verdict, before and now, of the files and attributes that both have."""
+    tables = []
+    for samples, other in ((earlier.samples, results), (results.samples, earlier)):
+        shared = samples["attribute"].isin(other.record.classes)
+        rows = samples[shared & samples["digest"].isin(other.samples["digest"])]
+        rows = rows[["attribute", "digest", "label", "verdict"]].sort_values(["label", "verdict"])
+        # Equal files may have different labels.
+        tables.append(rows.assign(copy=rows.groupby(["attribute", "digest"]).cumcount()))
+    keys, suffixes = ["attribute", "digest", "copy"], ("_before", "")
+    if results.record.tags is None:
+        return tables[0].merge(tables[1], on=keys, suffixes=suffixes)
+    omitted = {"label_before": NO, "label": NO, "verdict_before": "clean", "verdict": "clean"}
+    pairs = tables[0].merge(tables[1], "outer", keys, suffixes=suffixes)
+    return pairs[(pairs["copy"] == 0) | pairs.notna().all(axis="columns")].fillna(omitted)
+
+
+def _changed_classes(earlier: Record, record: Record) -> list[str]:
+    noun = "attributes" if record.tags is None else "tags"
+    sets = {noun: (set(earlier.classes), set(record.classes))}
+    for name in filter(earlier.classes.__contains__, record.classes):
+        sets[f"classes of '{name}'"] = set(earlier.classes[name]), set(record.classes[name])
+    return [
+        f"{subject} {what}: {some(sorted(names))}"
+        for subject, (before, now) in sets.items()
+        for what, names in (("added", now - before), ("removed", before - now))
+        if names
+    ]
