@@ -56,7 +56,7 @@ def write_images(folder, samples, side=16):
     return samples.assign(digest=samples["path"].map(digests))
 
 
-def results_of(samples, images="images", notes=(), figures=None, **tables):
+def results_of(samples, images="images", notes=(), figures=None, tags=None, **tables):
     usual = {
         "expected_right_flags": 0.9,
         "too_small": [],
@@ -77,6 +77,7 @@ def results_of(samples, images="images", notes=(), figures=None, **tables):
         model={},
         versions={"labelsift": "0.1.0"},
         notes=list(notes),
+        tags=tags,
     )
     empty = {
         "skipped": pd.DataFrame(columns=["path", "reason"]),

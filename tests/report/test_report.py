@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_collections import TAG_FORMAT, annotators, tagged_samples
 from made_up_runs import results_of, samples_of, write_images
 from PIL import Image
 
@@ -241,3 +242,23 @@ def test_every_count_agrees_with_samples_csv(shared_run):
         assert f"{label} {flags.mean():.1%} {flags.sum()} of {len(flags)}" in text
     assert "Flagged " not in text.split("Training")[1]
     assert str(shared_run.path) in text.split("labels look wrong")[0]
+
+
+def test_annotators_at_fault_come_first_and_few_votes_put_nobody_at_the_top(page_of):
+    text = text_of(page_of(annotators=annotators()))
+    assert "1 annotator votes at random: <b>bo ." in text
+    assert "<b>bo 60 34% 25–44% At random ann 80 90% 84–95% dog → fox cy 2 50% 20–97%" in text
+    assert "Commonest mistake" not in page_of()
+
+
+def test_five_hundred_tags_are_one_small_section(page_of):
+    scores = {"per_class": {"yes": {"images": 9, "precision": 0.8, "recall": None}}}
+    samples = tagged_samples([f"tag {number}" for number in range(500)], images=6)
+    page = page_of(samples, tags=TAG_FORMAT, figures=scores)
+    text = text_of(page)
+    assert "2 of 6 images seem to have a missing or wrong tag 1 missing" in text
+    assert "89% of flags expected to be right" in text
+    assert "Recall tag 1 3 1 0 80.0% – tag 2 2 0 1 80.0% – tag 0 3 0 0" in text
+    assert "+ tag 1 90% 0.png" in text
+    assert "− tag 2 88% 2.png" in text
+    assert len(page) < 100_000

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from made_up_collections import TAG_FORMAT, tagged_samples, votes
 from made_up_runs import results_of, samples_of, write_images, write_run
 from playwright.sync_api import expect
 
@@ -355,3 +356,30 @@ def test_the_report_enlarges_a_picture_and_fits_a_phone_and_paper(page, tmp_path
     page.emulate_media(media="print")
     expect(setting).to_be_visible()
     assert page.locator(".heat").evaluate("n => n.scrollWidth <= n.clientWidth")
+
+
+def test_a_wide_interval_sets_the_order_and_votes_are_shown(page, samples, serve, tmp_path):
+    parts = {"figures": {"prior_interval": (0.05, 0.7)}, "votes": votes()}
+    opened(page, serve(write_run(tmp_path / "wide", samples, tmp_path / "images", **parts)))
+    expect(page.locator("#interval")).to_have_text("5.0–70% of the given labels are wrong")
+    expect(page.locator("#summary")).to_have_text("120 images, most informative first")
+    page.get_by_role("button", name="Most doubtful first").click()
+    expect(page.locator(".votes p")).to_have_text(["2 votes cat ann, cy", "1 vote dog <b>bo"])
+    expect(page.locator("#wide button")).to_have_text("Narrow the interval")
+
+
+def test_tags_are_toggled_by_key_and_saved_as_one_step(page, serve, tmp_path):
+    samples = write_images(tmp_path / "images", tagged_samples(["sea", "sky", "tree"]))
+    run = write_run(tmp_path / "run", samples, tmp_path / "images", tags=TAG_FORMAT)
+    opened(page, serve(run))
+    expect(page.locator(".tags button")).to_have_text(["1sea", "2skymissing 90%", "3tree"])
+    press(page, "1", "2", "c")
+    page.keyboard.type("tr\n")
+    expect(page.locator(".tags [aria-pressed=true] bdi")).to_have_text(["sky", "tree"])
+    assert log_of(run) == []
+    press(page, "a", "o", "a")
+    expect(page.locator(".decided .decision")).to_have_text(["Now sky, tree", "Now no tags"])
+    press(page, "u")
+    assert log_of(run) == [("0.png", "no"), ("0.png", "yes"), ("0.png", "yes")]
+    press(page, "u")
+    expect(page.locator(".tags [aria-pressed=true] bdi")).to_have_text(["sea"])

@@ -8,6 +8,7 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_collections import TAG_FORMAT, tagged_samples, votes
 from made_up_runs import samples_of, write_images, write_run
 from PIL import Image
 
@@ -27,6 +28,7 @@ class Page:
 
     def reload(self):
         setup = json.loads(re.search(r'json">(.*?)</script>', self.client.get("/").text)[1])
+        self.setup, self.attribute = setup, setup["attributes"][0]
         self.edition, self.tab = setup["edition"], uuid.uuid4().hex
         self.headers = {
             "Origin": "http://localhost",
@@ -35,23 +37,28 @@ class Page:
         }
 
     def get(self, route, **query):
-        query = {"attribute": "label"} | query
+        query = {"attribute": self.attribute} | query
         return self.client.get(f"/api/{route}", query_string=query, headers=self.headers).json
 
     def post(self, route, body=None):
-        query = {"attribute": "label", "tab": self.tab}
+        query = {"attribute": self.attribute, "tab": self.tab}
         return self.client.post(
             f"/api/{route}", json=body, query_string=query, headers=self.headers
         )
 
     def queue(self, **wanted):
-        return self.post("queue", {"attribute": "label"} | wanted).json
+        return self.post("queue", {"attribute": self.attribute} | wanted).json
 
     def rows(self, **wanted):
         return [entry["row"] for entry in self.queue(**wanted)["entries"]]
 
     def decide(self, classes, seen=None, **more):
-        step = {"attribute": "label", "tab": self.tab, "classes": classes, "seen": seen or {}}
+        step = {
+            "attribute": self.attribute,
+            "tab": self.tab,
+            "classes": classes,
+            "seen": seen or {},
+        }
         return self.post("answers", step | more)
 
     def undo(self):
@@ -253,3 +260,88 @@ def test_a_taken_port_is_explained(run):
     taken = socket.create_server(("127.0.0.1", 0))
     with taken, pytest.raises(LabelsiftError, match="--port"):
         serve(run, None, taken.getsockname()[1], open_browser=False)
+
+
+def test_a_wide_interval_narrows_with_decisions_on_the_most_informative_images(tmp_path, samples):
+    figures = {"prior_interval": (0.05, 0.7), "junk_checked": True}
+    page = Page(write_run(tmp_path / "wide", samples, tmp_path / "images", figures=figures))
+    state = page.get("changes")
+    assert page.setup["wide_attributes"] == ["label"]
+    assert (state["is_wide"], state["junk_checked"]) == (True, True)
+    assert state["noise_interval"] == pytest.approx([0.05, 0.7])
+    first = page.rows(order="informative")
+    assert sum(row >= 18 for row in first[:20]) >= 15  # the unsure ones, and not the sure flags
+    rest = page.rows(order="informative", have=first)
+    assert set(rest[-2:]) == {118, 119}  # they have no label that could be wrong
+    page.decide({row: samples["suggested_label"][row] for row in first})
+    lowest, highest = page.get("changes")["noise_interval"]
+    assert highest - lowest < 0.2
+
+
+def test_words_are_not_offered_if_the_names_read_only_a_sample(run):
+    record = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(record | {"model": {"names": {"name": "a/model"}}}))
+    assert Page(run).setup["has_names"] is False
+    assert "read all images" in Page(run).queue(words="a cat")["error"]
+
+
+def test_only_the_new_images_can_be_listed(tmp_path, run, samples):
+    assert not Page(run).setup["has_new"]
+    grown = samples.assign(new=samples.index.isin([3, 50]))
+    page = Page(write_run(tmp_path / "grown", grown, tmp_path / "images"))
+    assert page.setup["has_new"]
+    assert page.rows(age="new") == [3, 50]
+
+
+def test_votes_are_tallied_under_the_edited_class_names(tmp_path, samples):
+    page = Page(write_run(tmp_path / "votes", samples, tmp_path / "images", votes=votes()))
+    page.post("rename", {"attribute": "label", "tab": page.tab, "old": "dog", "new": "hound"})
+    first, second = page.queue()["entries"][:2]
+    assert first["votes"] == [
+        {"label": "cat", "count": 2, "annotators": ["ann", "cy"]},
+        {"label": "hound", "count": 1, "annotators": ["<b>bo"]},
+    ]
+    assert (first["vote_count"], second["vote_count"]) == (3, 0)
+
+
+def tagged_run(folder, tags):
+    samples = write_images(folder / "images", tagged_samples(tags))
+    return write_run(folder / "run", samples, folder / "images", tags=TAG_FORMAT)
+
+
+def test_an_image_is_listed_once_and_all_its_tags_are_one_step(tmp_path):
+    run = tagged_run(tmp_path, ["sea", "sky", "tree"])
+    page = Page(run)
+    queue = page.queue()
+    first = queue["entries"][0]
+    assert (queue["total"], first["label"], first["suggested_label"]) == (30, "[0]", "[0,1]")
+    assert [tag.get("flag") for tag in first["tags"]] == [None, "missing", None]
+    assert (page.rows(verdict="missing"), page.rows(verdict="wrong")) == ([0], [2])
+    assert page.rows(label="sky", verdict="flagged") == [0]
+    for malformed in ("[3]", "[1,0]", "sky", "7", None):
+        assert page.decide({0: malformed}).status_code == 400
+
+    change = page.decide({0: "[1,2]"}).json
+    assert (change["step"], change["decisions"]) == ("0.png: −sea, +sky, +tree", {"0": "[1,2]"})
+    assert change["progress"] == {"decided": 1, "flags": 2, "flags_decided": 1}
+    log = Decisions(run / "decisions.sqlite").log()
+    assert [(entry.attribute, entry.label, entry.true_class) for entry in log] == [
+        ("sea", "yes", "no"),
+        ("sky", "no", "yes"),
+        ("tree", "no", "yes"),
+    ]
+    assert all(entry.pixels for entry in log)
+    assert page.decide({0: None}, seen={0: "[1,2]"}, clear=True).json["decisions"] == {}
+    assert page.undo().json["decisions"] == {"0": "[1,2]"}
+    assert (page.undo().json["rows"], on_disk(run)) == ([0], {})
+
+
+def test_of_many_tags_only_those_listed_or_chosen_are_decided(tmp_path):
+    run = tagged_run(tmp_path, [f"tag {number}" for number in range(12)])
+    page = Page(run)
+    assert [tag["tag"] for tag in page.queue()["entries"][0]["tags"]] == [1, 0]
+    page.decide({0: "[0,7]"})
+    stored = {
+        entry.attribute: entry.true_class for entry in Decisions(run / "decisions.sqlite").log()
+    }
+    assert stored == {"tag 0": "yes", "tag 1": "no", "tag 7": "yes"}

@@ -6,6 +6,7 @@ import pandas as pd
 
 from labelsift.audit.records import VERDICTS
 from labelsift.report import charts
+from labelsift.report.annotators import Annotators
 from labelsift.runs.results import UNUSUAL_GROUP, Results
 
 MAX_CLASSES, MAX_SHARED_CLASSES = 1000, 300  # of one attribute; among several
@@ -29,6 +30,7 @@ class Details:
     curves: list[charts.Curve]
     noise_units: list[charts.HeatMap]  # the first few
     unit_count: int
+    annotators: Annotators | None
 
     @classmethod
     def of(
@@ -60,6 +62,7 @@ class Details:
             charts.curves(history.drop(columns="flagged", errors="ignore")),
             [] if units is None else charts.noise_units(units, results.record.classes[attribute]),
             0 if units is None else len(units),
+            Annotators.of(results.annotators, attribute, attributes),
         )
 
 

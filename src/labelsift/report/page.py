@@ -8,12 +8,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from labelsift.config.modes import MODES
 from labelsift.data.store import ImageStore, representable
 from labelsift.data.wording import count
 from labelsift.report import charts, findings
 from labelsift.report.answer import Answer
 from labelsift.report.copies import Copies
 from labelsift.report.details import Details
+from labelsift.report.tags import TagSummary
 from labelsift.report.thumbnails import data_urls
 from labelsift.runs.results import Results
 
@@ -25,24 +27,28 @@ IMAGES_IN_ALL_GRIDS = 96
 
 def render(results: Results, store: ImageStore, run: Path) -> bytes:
     """Return the whole page, which stays under 5 MB."""
-    record = results.record
-    answers = [Answer(name, figures) for name, figures in record.figures.items()]
+    record, mode = results.record, MODES[results.record.settings["mode"]]
+    tags = TagSummary.of(results, IMAGES_PER_GRID) if record.tags else None
+    answers = [] if tags else [Answer(name, figures) for name, figures in record.figures.items()]
     if len(answers) > MAX_ATTRIBUTES_IN_DETAIL:
         answers.sort(key=lambda answer: -answer.flags)
     detailed = answers[:MAX_ATTRIBUTES_IN_DETAIL]
     grids = sum(3 if answer.figures.unusual else 2 for answer in detailed)
-    per_grid = min(IMAGES_PER_GRID, IMAGES_IN_ALL_GRIDS // grids)
+    per_grid = min(IMAGES_PER_GRID, IMAGES_IN_ALL_GRIDS // max(grids, 1))
     details = [
         Details.of(results, answer.attribute, per_grid, len(detailed)) for answer in detailed
     ]
     copies = Copies.of(results.duplicates, len(record.classes))
     shown = [rows for part in details for rows in (*part.likeliest.values(), part.unusual)]
+    shown += tags.likeliest.values() if tags else ()
     paths = [path for rows in shown for path in rows["path"]]
     paths += [picture.shown for picture in copies.worst if picture.shown]
     template = environment().get_template("report.html")
     page = template.render(
         record=record,
-        images=sum(answers[0].figures.counts.values()),
+        images=tags.images if tags else sum(answers[0].figures.counts.values()),
+        tags=tags,
+        trained_in_rounds=record.settings["method"] == "auto" and not mode.trains_backbone,
         answers=answers[:MAX_ATTRIBUTES],
         details=details,
         copies=copies,

@@ -16,7 +16,6 @@ from labelsift.review.messages import Filter, NewClassEdit, NewDecisions, Queue
 from labelsift.review.worklist import Worklist
 from labelsift.runs.class_edits import describe, new_class_edit
 from labelsift.runs.decisions import CLASS_EDIT, Decision
-from labelsift.runs.results import UNUSUAL_GROUP
 
 IMAGES_PER_PAGE = 60
 GROUPS_PER_PAGE = 5
@@ -74,12 +73,10 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
             if request.args.get("version") == str(editions.version):
                 return {}
             rows = worklist.rows_in_all_splits(wanted.attribute)
-            unusual = Filter(wanted.attribute, split=wanted.split, name=UNUSUAL_GROUP)
             return _state(worklist, wanted, rows) | {
                 "classes": worklist.classes[wanted.attribute],
                 "version": editions.version,
-                "errors_left": worklist.errors_left(wanted.attribute, wanted.split),
-                "unusual_left": len(worklist.matching(unusual)),
+                **worklist.estimates(wanted.attribute, wanted.split),
             }
 
     @routes.post("/answers")
@@ -88,7 +85,8 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
         with as_the_page_knows_it(step.attribute) as worklist:
             if not step.classes.keys() <= set(worklist.rows_in_all_splits(step.attribute).tolist()):
                 abort(400, "The attribute has no such row.")
-            if not set(step.classes.values()) <= {None, *worklist.classes[step.attribute]}:
+            names = set(step.classes.values()) - ({None} if step.clear else set())
+            if not all(worklist.is_class(step.attribute, name) for name in names):
                 abort(400, "The attribute has no such class.")
             if worklist.decisions_on(np.array(list(step.classes))) != step.seen:
                 abort(412, "Another tab has changed a decision on these images. Look again.")
@@ -99,6 +97,8 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
     def rename() -> Json:
         wanted = NEW_CLASS_EDIT.validate_json(request.get_data())
         with as_the_page_knows_it(wanted.attribute) as worklist:
+            if worklist.tags:
+                abort(400, "Tags cannot be renamed here. Rename them in the label table.")
             try:
                 edit = new_class_edit(worklist.classes, wanted.attribute, wanted.old, wanted.new)
             except LabelsiftError as error:
@@ -148,24 +148,19 @@ def _state(worklist: Worklist, wanted: Filter, rows: np.ndarray) -> Json:
 def _change(worklist: Worklist, wanted: Filter, step: list[Decision]) -> Json:
     rows = worklist.rows_touched_by(step)
     return {
-        "attribute": step[0].attribute if step else None,
+        "attribute": worklist.attribute_of(step) if step else None,
         "rows": rows.tolist(),
-        "step": _named(step),
+        "step": _named(worklist, step) if step else "",
         "classes_changed": bool(step) and step[0].split == CLASS_EDIT,
         **_state(worklist, wanted, rows),
     }
 
 
-def _named(step: list[Decision]) -> str:
+def _named(worklist: Worklist, step: list[Decision]) -> str:
     """Say what a step did, as in "a.jpg: out of set"."""
-
-    def outcome(decision: Decision) -> str:
-        if decision.cleared or decision.true_class is None:
-            return "cleared" if decision.cleared else "out of set"
-        return "kept" if decision.true_class == decision.label else f"now {decision.true_class}"
-
-    if step and step[0].split == CLASS_EDIT:
+    if step[0].split == CLASS_EDIT:
         return describe(step[0])
-    outcomes = list(dict.fromkeys(map(outcome, step)))
-    subject = step[0].path if len(step) == 1 else count(len(step), "image")
-    return f"{subject}: {', '.join(outcomes[:3])}{', …' * (len(outcomes) > 3)}" if step else ""
+    outcomes = list(dict.fromkeys(worklist.outcomes(step)))
+    files = {(decision.split, decision.path) for decision in step}
+    subject = step[0].path if len(files) == 1 else count(len(files), "image")
+    return f"{subject}: {', '.join(outcomes[:3])}{', …' * (len(outcomes) > 3)}"

@@ -68,18 +68,20 @@ def create_app(run: Path, images: Path | None) -> Flask:
     def page() -> str:
         with lock:
             edition, last_step = editions.latest(), editions.decisions.last_step()
-        attributes = list(edition.worklist.classes)
-        setup: dict[str, object] = {
-            "token": tokens.dumps(last_step),
-            "edition": edition.name,
-            "attributes": attributes,
-        }
-        setup |= {
-            "has_test": len(edition.worklist.rows_of(attributes[0], "test")) > 0,
-            "has_validation": len(edition.worklist.rows_of(attributes[0], "validation")) > 0,
-            "has_features": edition.ranking.has_features,
-            "has_names": edition.ranking.has_names,
-        }
+            worklist = edition.worklist
+            attributes = list(worklist.classes)
+            setup = {
+                "token": tokens.dumps(last_step),
+                "edition": edition.name,
+                "attributes": attributes,
+                "wide_attributes": list(filter(worklist.has_wide_interval, attributes)),
+                "tags": worklist.tags,
+                "has_test": len(worklist.rows_of(attributes[0], "test")) > 0,
+                "has_validation": len(worklist.rows_of(attributes[0], "validation")) > 0,
+                "has_new": bool(worklist.is_new.any()),
+                "has_features": edition.ranking.has_features,
+                "has_names": edition.ranking.has_names,
+            }
         return render_template("review.html", setup=setup, run=run_name)
 
     @app.get("/static/theme.css")

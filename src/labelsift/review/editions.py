@@ -8,9 +8,9 @@ from labelsift.data.store import ImageStore
 from labelsift.data.unreadable import UnreadableImage
 from labelsift.models.embedding import digest_of
 from labelsift.review.ranking import Ranking
+from labelsift.review.tag_worklist import TagWorklist
 from labelsift.review.worklist import Worklist
 from labelsift.runs import folder
-from labelsift.runs.anchors import anchored
 from labelsift.runs.decisions import Decision
 from labelsift.runs.reviewed import ReviewedRun
 
@@ -49,7 +49,7 @@ class Editions:
         return self.loaded
 
     def add(self, step: list[Decision], tab: str = "") -> list[Decision]:
-        self.decisions.add(anchored(step, self.loaded.worklist.samples, self.loaded.stores), tab)
+        self.decisions.add(self.loaded.worklist.anchored(step, self.loaded.stores), tab)
         return self._changed(step)
 
     def undo(self, tab: str, inherited: int) -> list[Decision]:
@@ -70,7 +70,8 @@ class Editions:
     def _load(self) -> None:
         stamp = self.run.stamp()  # first, so that a change during the reading is noticed
         reviewed = ReviewedRun(self.run)
-        stores, worklist = self.run.stores(reviewed.stored, self._images), Worklist(reviewed)
+        stores = self.run.stores(reviewed.stored, self._images)
+        worklist = (TagWorklist if reviewed.stored.record.tags else Worklist)(reviewed)
         self._read_decisions(worklist)
         ranking = Ranking(reviewed, worklist)
         self.loaded = Edition(secrets.token_urlsafe(12), worklist, ranking, stores)

@@ -13,12 +13,15 @@ Tab = Annotated[str, Field(min_length=1, max_length=64)]
 class Filter:
     attribute: str
     label: str = ""
-    verdict: Literal["", "flagged", "mislabeled", "out_of_set", "clean", "unlabeled"] = ""
+    verdict: Literal[
+        "", "flagged", "mislabeled", "out_of_set", "clean", "unlabeled", "missing", "wrong"
+    ] = ""  # the last two are of tags
     status: Literal["open", "decided", "all"] = "open"
     # The last group that the page has. An offset would skip some as decisions are made.
     after: int = -1
     split: Literal["train", "validation", "test"] = "train"
     name: str = ""  # a part of the path, or of a note
+    age: Literal["", "new"] = ""  # "new": only the images added since the previous fit
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Queue(Filter):
     """A filter in an order that may change, so the page says which rows it has."""
 
     have: tuple[Row, ...] = ()
-    order: Literal["doubt", "recent"] = "doubt"
+    order: Literal["doubt", "informative", "recent"] = "doubt"
     like: Row | None = None
     words: Annotated[str, Field(max_length=500)] = ""
 

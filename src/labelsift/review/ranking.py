@@ -1,16 +1,20 @@
-"""The order of the queue: by doubt, by the time of the decision, by likeness, or by words."""
+"""The order of the queue: by doubt, by information, by time, by likeness, or by words."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import safe_open
 
+from labelsift.audit.interval import most_informative_first
 from labelsift.audit.sphere import Sphere, blocks
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.image_text import TextTower
 from labelsift.review.messages import Queue
 from labelsift.review.worklist import Worklist
+from labelsift.runs.folder import ARRAYS
 from labelsift.runs.reviewed import ReviewedRun
 
 
@@ -18,7 +22,9 @@ class Ranking:
     def __init__(self, reviewed: ReviewedRun, worklist: Worklist) -> None:
         self._reviewed, self._worklist = reviewed, worklist
         self._names_model = reviewed.stored.record.model.get("names")
-        self.has_features, self.has_names = reviewed.run.has("arrays"), bool(self._names_model)
+        self.has_features = reviewed.run.has("arrays")
+        # A run lacks the images' vectors if the class names were tried on a sample only.
+        self.has_names = bool(self._names_model) and reviewed.run.read(ARRAYS, _has_image_text)
 
     def ordered(self, wanted: Queue) -> np.ndarray:
         rows, samples = self._worklist.matching(wanted), self._worklist.samples
@@ -26,9 +32,19 @@ class Ranking:
             keys = -self._similarity(wanted)[samples["image"].to_numpy()[rows].astype(int)]
         elif wanted.order == "recent":
             keys = -samples["decision_order"].to_numpy()[rows]
+        elif wanted.order == "informative" and wanted.split == "train":
+            return self._most_informative_first(rows)
         else:
             keys = samples["queue_position"].to_numpy()[rows]
         return rows[np.argsort(keys, kind="stable")]
+
+    def _most_informative_first(self, rows: np.ndarray) -> np.ndarray:
+        """Unjudged labels follow the judged ones. An image without a label cannot be wrong."""
+        columns = ["queue_position", "image", "judged", "label"]
+        samples = self._worklist.samples[columns].iloc[rows]
+        p_wrong = 1 - samples["queue_position"].to_numpy(float)
+        keys = most_informative_first(p_wrong, samples["image"].to_numpy(int))
+        return rows[np.lexsort((keys, ~samples["judged"], samples["label"] == ""))]
 
     def _similarity(self, wanted: Queue) -> np.ndarray:
         """Return how similar each training image is to the example or the words."""
@@ -39,7 +55,7 @@ class Ranking:
             image = int(self._worklist.samples["image"].iloc[wanted.like])
             return self._sphere.products(self._sphere[np.array([image])][0])
         if not self.has_names:
-            raise LabelsiftError("A search by words needs a run that was fitted with --names.")
+            raise LabelsiftError("A search by words needs a run whose class names read all images.")
         tower, images = self._text
         (vector,) = tower.embed([f"{wanted.words.strip()}."]).vectors
         return np.concatenate([images[rows] @ vector for rows in blocks(np.arange(len(images)))])
@@ -53,3 +69,8 @@ class Ranking:
         described: Any = self._names_model
         tower = TextTower(BackboneSpec.from_json(described))
         return tower, self._reviewed.run.array("image_text").astype(np.float32)
+
+
+def _has_image_text(file: Path) -> bool:
+    with safe_open(file, "np") as arrays:
+        return "image_text" in arrays.keys()  # noqa: SIM118 (it is no dict)

@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelsift.audit.interval import is_wide
 from labelsift.audit.records import NO_LABEL
+from labelsift.data.store import ImageStore
 from labelsift.review.messages import Filter, NewDecisions
+from labelsift.review.votes import vote_tallies
+from labelsift.runs.anchors import anchored
 from labelsift.runs.decisions import CLASS_EDIT, Decision
 from labelsift.runs.matching import matches
 from labelsift.runs.results import PROBABILITY_COLUMNS, SPLITS, UNUSUAL_GROUP
@@ -25,6 +29,8 @@ SHOWN_COLUMNS = [
 
 class Worklist:
     """A row is a position in `samples`: the training rows as stored, then the held-out ones."""
+
+    tags: list[str] | None = None
 
     def __init__(self, reviewed: ReviewedRun) -> None:
         self._reviewed, stored = reviewed, all_samples(reviewed.stored)
@@ -64,6 +70,27 @@ class Worklist:
             touched += [rows[at] for _, at in matches(step, attribute, files, split) if at]
         return np.unique(np.concatenate([np.zeros(0, int), *touched]))
 
+    def attribute_of(self, step: list[Decision]) -> str:
+        return step[0].attribute
+
+    def outcomes(self, step: list[Decision]) -> list[str]:
+        """Say what each decision of a step did."""
+
+        def outcome(decision: Decision) -> str:
+            name = decision.true_class
+            if decision.cleared or name is None:
+                return "cleared" if decision.cleared else "out of set"
+            return "kept" if name == decision.label else f"now {name}"
+
+        return list(map(outcome, step))
+
+    def is_class(self, attribute: str, name: str | None) -> bool:
+        """Return whether a decision may name this true class. None is out of set."""
+        return name is None or name in self.classes[attribute]
+
+    def anchored(self, step: list[Decision], stores: dict[str, ImageStore]) -> list[Decision]:
+        return anchored(step, self.samples, stores)
+
     def decisions_on_files(self, step: NewDecisions) -> list[Decision]:
         files = self.samples.iloc[list(step.classes)][["digest", "path", "split", "label"]]
         return [
@@ -75,7 +102,26 @@ class Worklist:
 
     def matching(self, wanted: Filter) -> np.ndarray:
         rows = self.rows_of(wanted.attribute, wanted.split)
-        samples = self.samples[["label", "verdict", "flagged", "path", "notes"]].iloc[rows]
+        mask = self._matching_label_and_verdict(rows, wanted)
+        if wanted.status != "all":
+            mask &= self._is_decided[rows] == (wanted.status == "decided")
+        if wanted.age == "new":
+            mask &= self.is_new[rows]
+        if text := wanted.name.strip().lower():
+            samples = self.samples[["path", "notes"]].iloc[rows]
+            searched = (samples["path"] + "\n" + samples["notes"]).str.lower()
+            mask &= searched.str.contains(text, regex=False).to_numpy()
+        return rows[mask]
+
+    @property
+    def is_new(self) -> np.ndarray:
+        """Mask the rows of images that were added since the previous fit."""
+        if "new" not in self.samples:
+            return np.zeros(len(self.samples), bool)
+        return self.samples["new"].eq(True).to_numpy()
+
+    def _matching_label_and_verdict(self, rows: np.ndarray, wanted: Filter) -> np.ndarray:
+        samples = self.samples[["label", "verdict", "flagged"]].iloc[rows]
         mask = np.ones(len(rows), bool)
         if wanted.label:
             mask &= (samples["label"] == wanted.label).to_numpy()
@@ -83,12 +129,7 @@ class Worklist:
             mask &= samples["flagged"].to_numpy()
         elif wanted.verdict:
             mask &= (samples["verdict"] == wanted.verdict).to_numpy()
-        if wanted.status != "all":
-            mask &= self._is_decided[rows] == (wanted.status == "decided")
-        if text := wanted.name.strip().lower():
-            searched = (samples["path"] + "\n" + samples["notes"]).str.lower()
-            mask &= searched.str.contains(text, regex=False).to_numpy()
-        return rows[mask]
+        return mask
 
     def describe(self, rows: np.ndarray | list[int]) -> list[dict[Any, Any]]:
         shown = self.samples.iloc[rows][SHOWN_COLUMNS]
@@ -96,7 +137,11 @@ class Worklist:
         shown = shown.assign(trusted=shown["trusted"] & ~self._is_decided[rows])
         copies = self.copies_of(rows)
         entries = shown.reset_index(names="row").to_dict("records")
-        return [entry | copies[entry["row"]] for entry in entries]
+        tallies = vote_tallies(self._reviewed, self.samples.iloc[rows])
+        return [
+            entry | copies[entry["row"]] | tally
+            for entry, tally in zip(entries, tallies, strict=True)
+        ]
 
     def copies_of(self, rows: np.ndarray | list[int]) -> dict[int, dict[str, Any]]:
         """Return the first few other files of each row's picture, and how many there are."""
@@ -141,12 +186,23 @@ class Worklist:
             "flags_decided": int((flagged & is_decided).sum()),
         }
 
-    def errors_left(self, attribute: str, split: str) -> float:
-        """Return how many wrong labels are expected among the judged images that are open."""
+    def estimates(self, attribute: str, split: str) -> dict[str, Any]:
+        """`errors_left` are the wrong labels expected among the judged images that are open."""
         columns = ["judged", "trusted", "label", "p_clean"]
         samples = self.samples[columns].iloc[self.rows_of(attribute, split)]
         counted = samples["judged"] & ~samples["trusted"] & (samples["label"] != "")
-        return float((1 - samples["p_clean"][counted]).sum())
+        interval = self._reviewed.noise_interval(attribute) if split == "train" else None
+        return {
+            "errors_left": float((1 - samples["p_clean"][counted]).sum()),
+            "unusual_left": len(self.matching(Filter(attribute, split=split, name=UNUSUAL_GROUP))),
+            "noise_interval": interval,
+            "is_wide": interval is not None and is_wide(interval),
+            "junk_checked": self._reviewed.stored.record.figures[attribute].junk_checked,
+        }
+
+    def has_wide_interval(self, attribute: str) -> bool:
+        interval = self._reviewed.noise_interval(attribute)
+        return interval is not None and is_wide(interval)
 
     def typical(self, attribute: str) -> dict[str, list[int]]:
         """Return, for each class, the pictures nearest its core whose verdict is now clean."""

@@ -1,6 +1,7 @@
 // Building blocks. Text always goes in as text nodes, so names are never read as markup.
 
 import { saved, unsaved } from "./decisions.js";
+import { readable } from "./names.js";
 import { imageUrl } from "./server.js";
 import { watch } from "./sight.js";
 
@@ -45,7 +46,7 @@ export function decisionOn(row, label) {
   const name = saved.get(row);
   if (name === undefined) return ["", ""];
   if (name === null) return ["out_of_set", "Out of set"];
-  return name === label ? ["clean", "Kept"] : ["mislabeled", `Now ${name}`];
+  return name === label ? ["clean", "Kept"] : ["mislabeled", `Now ${readable(name)}`];
 }
 
 export function showDecision(node, row, label) {

@@ -10,11 +10,19 @@ export function restoreFilters(asked) {
   for (const name of setup.attributes) fields.attribute.add(new Option(name, name));
   fields.attribute.hidden = setup.attributes.length === 1;
   for (const split of ["validation", "test"]) if (!setup[`has_${split}`]) fields.split.querySelector(`[value=${split}]`).remove();
-  fields.view.value = asked.get("view");
+  if (!setup.tags) fields.view.value = asked.get("view");
+  fields.age.hidden = fields.age.disabled = !setup.has_new;
   for (const input of [fields.name, fields.words]) input.value = asked.get(input.name) ?? "";
-  for (const select of [fields.attribute, fields.split, fields.verdict, fields.status, fields.order]) {
+  for (const select of [fields.attribute, fields.split, fields.verdict, fields.status, fields.age, fields.order]) {
     select.selectedIndex = Math.max(0, [...select.options].findIndex(({ value }) => value === asked.get(select.name)));
   }
+  if (!asked.has("order")) chooseUsualOrder();
+}
+
+// While nobody knows how noisy the set is, finding that out comes first.
+function chooseUsualOrder() {
+  const wide = setup.wide_attributes.includes(fields.attribute.value) && fields.split.value === "train";
+  fields.order.value = wide ? "informative" : "doubt";
 }
 
 export function readFilters() {
@@ -22,6 +30,7 @@ export function readFilters() {
   const training = grouped || fields.split.value === "train";
   const usable = { verdict: true, order: true, name: true, split: fields.split.length > 1, words: setup.has_names && training };
   for (const [name, possible] of Object.entries(usable)) fields[name].disabled = fields[name].hidden = grouped || !possible;
+  if (!setup.tags) fields.order.querySelector("[value=informative]").disabled = !training;
   const query = Object.fromEntries(new FormData(form));
   history.replaceState(null, "", `?${new URLSearchParams(query)}`);
   return query;
@@ -41,6 +50,7 @@ export function onFilterChange(listener) {
   form.addEventListener("change", ({ target }) => {
     if (byPointer && !target.matches("input[type=text]")) target.blur();
     if (target === fields.order && target.value === "recent") fields.status.value = "decided";
+    if ([fields.attribute, fields.split].includes(target) && fields.order.value !== "recent") chooseUsualOrder();
     listener(target);
   });
 }

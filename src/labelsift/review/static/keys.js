@@ -8,6 +8,9 @@ const PLAIN = {
 };
 const WITH_CONTROL = { a: "selectAll", z: "undo", y: "redo" };
 
+// On some layouts, such as the French one, the row of digits gives other characters.
+export const digitOf = ({ code, key }) => (/^Digit\d$/.test(code) ? code.at(-1) : key);
+
 export function commandFor(event) {
   const key = event.key.toLowerCase();
   if (event.defaultPrevented) return; // the chooser has used it
@@ -17,5 +20,6 @@ export function commandFor(event) {
   if (event.repeat && !key.startsWith("arrow")) return; // a held key must not decide unseen images
   if (target.closest("button, a") && [" ", "enter"].includes(key)) return;
   if (target.closest("input") && key.startsWith("arrow")) return;
+  if (/^\d$/.test(digitOf(event)) && !event.ctrlKey && !event.metaKey) return "toggleTag";
   return (event.ctrlKey || event.metaKey ? WITH_CONTROL : PLAIN)[key];
 }

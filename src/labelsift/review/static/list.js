@@ -2,6 +2,7 @@
 
 import { remember, saved, unsaved } from "./decisions.js";
 import { $, counted, number } from "./dom.js";
+import { showEstimates } from "./estimates.js";
 import { fields, readFilters } from "./filters.js";
 import { Groups } from "./groups.js";
 import { inspect } from "./inspector.js";
@@ -10,6 +11,7 @@ import { enqueue, enqueueMove } from "./queue.js";
 import { Samples } from "./samples.js";
 import { get, setup } from "./server.js";
 import { showSubject } from "./subject.js";
+import { TaggedSamples } from "./tags.js";
 import { loadTypical, typical } from "./typical.js";
 
 export let view, query, hasMore;
@@ -23,7 +25,7 @@ export const attributeAndSplit = () => ({ attribute: query.attribute, split: que
 export async function loadClasses(label) {
   noteChange();
   await loadTypical(fields.attribute.value);
-  fields.label.replaceChildren(new Option("All classes", ""));
+  fields.label.replaceChildren(new Option(setup.tags ? "All tags" : "All classes", ""));
   for (const name of typical.keys()) fields.label.add(new Option(name, name, false, name === label));
 }
 
@@ -33,12 +35,12 @@ export async function loadList(like) {
   const grouped = query.view === "groups";
   $("#select-all").hidden = grouped;
   $("#like").hidden = grouped || !setup.has_features || attributeAndSplit().split !== "train";
-  $("#rename").hidden = !query.label;
+  $("#rename").hidden = !query.label || Boolean(setup.tags);
   $("#unlike").hidden = like === undefined;
   saved.clear();
   $("#list").replaceChildren();
   $("#list").className = query.view;
-  view = new (grouped ? Groups : Samples)($("#list"));
+  view = new (grouped ? Groups : setup.tags ? TaggedSamples : Samples)($("#list"));
   showCursor();
   const { total } = await loadMore();
   $("#summary").textContent = total ? view.summary(total, query) : "Nothing matches these filters.";
@@ -100,7 +102,7 @@ function showState(state, page) {
   const changed = [...earlier.keys(), ...saved.keys()].filter((row) => earlier.get(row) !== saved.get(row));
   view.repaint(new Set(changed));
   showProgress(state.progress);
-  showEstimate(state);
+  showEstimates(state, query);
   const listed = [...fields.label.options].slice(1).map((option) => option.value);
   if (state.classes.join("\n") !== listed.join("\n")) return enqueueMove(() => loadClassesAndList());
   if (page) {
@@ -110,15 +112,9 @@ function showState(state, page) {
   if (changed.length) showCursor();
 }
 
-function showEstimate({ errors_left, unusual_left, junk_checked }) {
-  const unusual = unusual_left ? `, ${number(unusual_left)} unusual` : "";
-  $("#left").textContent = `About ${counted(Math.round(errors_left), "wrong label")} left${unusual}`;
-  $("#unchecked").hidden = Boolean(junk_checked);
-}
-
 export function showProgress({ decided, flags, flags_decided }) {
   const others = decided > flags_decided ? `, and ${counted(decided - flags_decided, "other")}` : "";
-  $("#progress span").textContent = `${number(flags_decided)} of ${counted(flags, "flag")} decided${others}`;
+  $("#progress span").textContent = `${number(flags_decided)} of ${counted(flags, setup.tags ? "flagged image" : "flag")} decided${others}`;
   $("#progress i").style.width = `${(100 * flags_decided) / (flags || 1)}%`;
 }
 

@@ -5,13 +5,15 @@ import { isDecided } from "./decisions.js";
 import { $ } from "./dom.js";
 import { fields, onFilterChange, restoreFilters } from "./filters.js";
 import { keepable } from "./inspector.js";
-import { commandFor } from "./keys.js";
+import { commandFor, digitOf } from "./keys.js";
 import { catchUp, loadClasses, loadList, query, scrollToCursor, showCursor, view } from "./list.js";
 import { showIgnored } from "./problems.js";
 import { cursorWillMove, enqueueMove, isBusy } from "./queue.js";
 import { decide, redo, rename, undo } from "./saving.js";
+import { setup } from "./server.js";
 import { wasSeen } from "./sight.js";
 import { isEnlarged, setEnlarged } from "./subject.js";
+import { placeOfKey } from "./tags.js";
 
 const POLL_MILLISECONDS = 2000;
 
@@ -19,7 +21,7 @@ const POLL_MILLISECONDS = 2000;
 const deciding = {
   accept: (askedAt) => decide(view.targets(), ({ suggestion }) => suggestion, { askedAt }),
   keep: (askedAt) => decide(keepable(view.targets()), ({ label }) => label, { askedAt }),
-  outOfSet: (askedAt) => decide(view.targets(), () => null, { askedAt }),
+  outOfSet: (askedAt) => setup.tags || decide(view.targets(), () => null, { askedAt }),
   withdraw: (askedAt) => decide(view.targets().filter(({ row }) => isDecided(row)), () => null, { askedAt, clear: true }),
 };
 
@@ -29,11 +31,13 @@ async function choose(askedAt) {
   if (view) showCursor();
   const name = await choice;
   if (name === undefined) return;
-  decide(view?.targets(), () => name, { askedAt, confirmedAt: performance.now() });
+  if (setup.tags) view?.toggleTagNamed(name);
+  else decide(view?.targets(), () => name, { askedAt, confirmedAt: performance.now() });
   scrollToCursor();
 }
 
 const onCurrentEntry = {
+  toggleTag: (event) => view.toggleTagAt?.(event.type === "click" ? Number(event.target.closest("button").dataset.place) : placeOfKey(digitOf(event))),
   withCopies: () => view.toggleCopies?.(),
   left: (event) => view.move(-1, 0, event.shiftKey),
   right: (event) => view.move(1, 0, event.shiftKey),
@@ -50,7 +54,12 @@ const needingTheServer = {
   redo,
   like: () => view.current && !$("#like").hidden && loadList(view.row),
   unlike: () => loadList(),
+  reorder() {
+    fields.order.value = $("#wide button").value;
+    return loadList();
+  },
   switchView() {
+    if (setup.tags) return;
     fields.view.value = query.view === "groups" ? "samples" : "groups";
     return loadList();
   },

@@ -29,7 +29,7 @@ export class Samples {
   }
 
   summary(total, { like, words, order }) {
-    const first = like !== undefined ? "most similar" : words ? "best match" : order === "recent" ? "last decided" : "most doubtful";
+    const first = like !== undefined ? "most similar" : words ? "best match" : { doubt: "most doubtful", informative: "most informative", recent: "last decided" }[order];
     return `${counted(total, "image")}, ${first} first`;
   }
 
@@ -52,7 +52,7 @@ export class Samples {
     for (const sample of samples.filter(({ row }) => !had.has(row))) {
       const suggestion = { out_of_set: null, clean: sample.label }[sample.verdict];
       sample.suggestion = suggestion === undefined ? sample.suggested_label : suggestion;
-      sample.node = tile(sample.row, "Select", caption(sample));
+      sample.node = tile(sample.row, "Select", this.caption(sample));
       sample.node.title = sample.path;
       showDecision(sample.node, sample.row, sample.label);
       this.entries.push(sample);
@@ -132,18 +132,19 @@ export class Samples {
   cursor() {
     return [this.current.node];
   }
-}
 
-function caption(sample) {
-  const { verdict, label, suggestion } = sample;
-  const unflagged = !sample.judged ? "unjudged" : sample.notes.includes("unusual_group") ? "unusual" : "clean";
-  const text = verdict === "clean" ? [unflagged] : suggestion === null ? ["out of set"] : ["→ ", element("bdi", suggestion)];
-  const estimated = verdict !== "unlabeled" && sample.judged;
-  const probability = !estimated ? "" : sample.trusted ? "trusted" : percent(sample[`p_${verdict}`]);
-  return element(
-    "figcaption",
-    element("p", element("bdi", label || "no label")),
-    element("p", element(verdict === "clean" && unflagged !== "clean" ? "b.muted" : `b.tinted.${verdict}`, ...text), element("span.muted", probability)),
-    sample.copy_count && element("p.muted", `${sample.copy_count + 1} files`),
-  );
+  caption(sample) {
+    const { verdict, label, suggestion } = sample;
+    const unflagged = !sample.judged ? "unjudged" : sample.notes.includes("unusual_group") ? "unusual" : "clean";
+    const text = verdict === "clean" ? [unflagged] : suggestion === null ? ["out of set"] : ["→ ", element("bdi", suggestion)];
+    const estimated = verdict !== "unlabeled" && sample.judged;
+    const probability = !estimated ? "" : sample.trusted ? "trusted" : percent(sample[`p_${verdict}`]);
+    return element(
+      "figcaption",
+      element("p", element("bdi", label || "no label")),
+      element("p", element(verdict === "clean" && unflagged !== "clean" ? "b.muted" : `b.tinted.${verdict}`, ...text), element("span.muted", probability)),
+      sample.vote_count > 1 && element("p.muted", `${sample.votes.map(({ count }) => count).join(" : ")} votes`),
+      sample.copy_count && element("p.muted", `${sample.copy_count + 1} files`),
+    );
+  }
 }

@@ -1,6 +1,7 @@
 // The image under the cursor where the panel is not in view: enlarged, and in the class chooser.
 
 import { $, counted, decisionOn, element, largePhoto, photo } from "./dom.js";
+import { readable } from "./names.js";
 
 export const isEnlarged = () => !$("#zoom").hidden;
 
@@ -17,15 +18,16 @@ export function showSubject(view) {
 }
 
 function description(view) {
-  const [[{ label, suggestion, path }, ...others], files] = [view.chosen, view.targets().length];
+  const [[{ label, suggestion, draft, path }, ...others], files] = [view.chosen, view.targets().length];
   if (others.length) return [element("b", `${counted(files, "image")} selected`)];
-  const fact = (role, name) => element("span", element("span.muted", `${role} `), element("b", element("bdi", name)));
+  const fact = (role, name) => element("span", element("span.muted", `${role} `), element("b", element("bdi", readable(name))));
   const [kind, decision] = decisionOn(view.row, label);
   return [
     element(
       "p.line",
       label ? fact("Labelled", label) : element("span.muted", "No label"),
       suggestion !== label && fact("Suggested", suggestion ?? "out of set"),
+      draft && fact("Not saved yet", draft),
       kind && element(`b.tinted.${kind}`, decision),
       files > 1 && element("b", `One decision for ${counted(files, "image")}`),
     ),

@@ -1,0 +1,205 @@
+"""The worklist of a run with tags, in which an image is one row with all its tags."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelsift.audit.records import NO_LABEL
+from labelsift.data.store import ImageStore
+from labelsift.review.messages import Filter, NewDecisions
+from labelsift.review.worklist import TYPICAL_IMAGES, Worklist
+from labelsift.runs.decisions import Decision
+from labelsift.runs.matching import matches
+from labelsift.runs.results import SPLITS
+from labelsift.runs.reviewed import ReviewedRun
+from labelsift.runs.splits import all_samples, picture_numbers
+
+ATTRIBUTE = "tags"  # the one attribute that the page knows
+KEYS = 10  # the digits. With no more tags than that, every image shows them all
+WORTH_SHOWING = 0.1  # with more, an absent tag is shown from this probability of being missing
+YES = 1  # the number of the class "yes"
+
+
+class TagWorklist(Worklist):
+    """To the page, an image's class is a set of tags, written as a list of their numbers: "[0,3]".
+
+    The run has a row for each pair of an image and a tag, and stores a decision for each pair.
+    """
+
+    def __init__(self, reviewed: ReviewedRun) -> None:
+        self._reviewed, stored = reviewed, all_samples(reviewed.stored)
+        self.tags = list(reviewed.stored.record.classes)
+        self.classes = {ATTRIBUTE: self.tags}
+        images = stored.drop_duplicates(["split", "path"], ignore_index=True)
+        self._files = pd.MultiIndex.from_frame(images[["split", "path"]])
+        self._images = images.assign(
+            attribute=ATTRIBUTE,
+            picture=picture_numbers(images, reviewed.stored.duplicates),
+            cluster=-1,
+            queue_position=stored["p_clean"].groupby(self._image_rows(stored)).min(),
+        )
+        self._rows = self._images.groupby(["attribute", "split"]).indices
+
+    def _image_rows(self, pairs: pd.DataFrame) -> np.ndarray:
+        return self._files.get_indexer(pd.MultiIndex.from_frame(pairs[["split", "path"]]))
+
+    def set_decisions(self, log: Sequence[Decision]) -> None:
+        pairs = all_samples(self._reviewed.results(log))
+        decided, given = pairs["decided_class"] != NO_LABEL, pairs["label"] == "yes"
+        is_open = (pairs["verdict"] == "mislabeled") & ~pairs["trusted"]
+        flagged = (pairs["verdict"] == "mislabeled") | (decided & pairs["prior_flagged"])
+        self._pairs = pairs = pairs.assign(
+            row=self._image_rows(pairs),
+            tag=pd.Index(self.tags).get_indexer(pd.Index(pairs["attribute"])),
+            given=given,
+            suggested=pairs["suggested_label"] == "yes",
+            has_tag=pairs["trusted_class"].eq(YES).where(pairs["trusted"], given),
+            decided=decided,
+            is_open=is_open,
+            flagged=flagged,
+            missing=flagged & ~given,
+            wrong=flagged & given,
+            labelled=pairs["label"] != "",
+        )
+        marks = ["decided", "is_open", "flagged", "labelled", "judged", "trusted"]
+        some = pairs.groupby("row")[marks].any()
+        self._is_decided = (some["decided"] & ~some["is_open"]).to_numpy()
+        by_image = pairs.groupby("row")[["p_clean", "decision_order"]]
+        self.samples = self._images.assign(
+            label="",
+            verdict=np.select(
+                [~some["labelled"], some["flagged"]], ["unlabeled", "mislabeled"], "clean"
+            ),
+            flagged=some["flagged"],
+            judged=some["judged"],
+            trusted=some["trusted"] & ~some["is_open"],
+            p_clean=by_image.min()["p_clean"],
+            decision_order=by_image.max()["decision_order"],
+        )
+
+    def _pairs_of(self, rows: Iterable[int]) -> dict[Any, pd.DataFrame]:
+        return dict(list(self._pairs[self._pairs["row"].isin(list(rows))].groupby("row")))
+
+    def _shown(self, pairs: pd.DataFrame) -> list[int]:
+        """Return the tags that the page lists for an image, which a decision on it is about."""
+        if len(self.tags) <= KEYS:
+            return list(range(len(self.tags)))
+        likely = pairs["judged"] & (pairs["p_mislabeled"] >= WORTH_SHOWING)
+        listed = pairs[pairs[["given", "suggested", "flagged", "decided"]].any(axis=1) | likely]
+        ranked = listed.sort_values(["flagged", "given", "tag"], ascending=[False, False, True])
+        return ranked["tag"].tolist()
+
+    def _matching_label_and_verdict(self, rows: np.ndarray, wanted: Filter) -> np.ndarray:
+        pairs = self._pairs
+        if wanted.label:
+            pairs = pairs[pairs["attribute"] == wanted.label]
+            pairs = pairs[pairs["given"] | pairs["suggested"] | pairs["flagged"]]
+        if wanted.verdict in ("flagged", "missing", "wrong"):
+            return np.isin(rows, pairs["row"][pairs[wanted.verdict]])
+        verdicts = self.samples["verdict"].to_numpy()[rows]
+        return np.isin(rows, pairs["row"]) & ((verdicts == wanted.verdict) | (not wanted.verdict))
+
+    def describe(self, rows: np.ndarray | list[int]) -> list[dict[Any, Any]]:
+        entries = super().describe(rows)
+        copies = [copy for entry in entries for copy in entry["copies"]]
+        pairs_of = self._pairs_of(file["row"] for file in [*entries, *copies])
+        for file in [*entries, *copies]:
+            pairs = pairs_of[file["row"]]
+            file["label"] = _set_of(pairs["tag"][pairs["given"]]) * bool(pairs["labelled"].any())
+        for entry in entries:
+            pairs = pairs_of[entry["row"]]
+            entry["suggested_label"] = _set_of(pairs["tag"][pairs["suggested"]])
+            flags = {
+                pair["tag"]: {
+                    "flag": "wrong" if pair["given"] else "missing",
+                    "probability": None if pair["trusted"] else pair["p_mislabeled"],
+                }
+                for pair in pairs[pairs["flagged"]].to_dict("records")
+            }
+            entry["tags"] = [{"tag": tag} | flags.get(tag, {}) for tag in self._shown(pairs)]
+        return entries
+
+    def is_class(self, attribute: str, name: str | None) -> bool:
+        try:
+            numbers = json.loads(name or "")
+            return name == _set_of(tag for tag in range(len(self.tags)) if tag in numbers)
+        except (ValueError, TypeError, RecursionError):
+            return False
+
+    def decisions_on(self, rows: np.ndarray) -> dict[int, str | None]:
+        rows = rows[self._is_decided[rows]]
+        pairs = self._pairs[self._pairs["has_tag"] & self._pairs["row"].isin(rows)]
+        tags = pairs.groupby("row")["tag"].agg(list)
+        return {row: _set_of(tags.get(row, ())) for row in rows.tolist()}
+
+    def decisions_on_files(self, step: NewDecisions) -> list[Decision]:
+        """Tags that the page has not listed stay open: nobody has looked for them."""
+        decisions = []
+        for row, pairs in self._pairs_of(step.classes).items():
+            digest, path, split = self.samples.loc[row, ["digest", "path", "split"]]
+            chosen = set(json.loads(step.classes[row] or "[]"))
+            labels = dict(zip(pairs["tag"], pairs["label"], strict=True))
+            omitted = "no" if pairs["labelled"].any() else ""  # the label of a pair without a row
+            tags = pairs["tag"][pairs["decided"]] if step.clear else {*self._shown(pairs), *chosen}
+            for tag in sorted(tags):
+                true_class, label = "yes" if tag in chosen else "no", labels.get(tag, omitted)
+                decisions.append(
+                    Decision(self.tags[tag], digest, path, true_class, split, label, step.clear)
+                )
+        return decisions
+
+    def anchored(self, step: list[Decision], stores: dict[str, ImageStore]) -> list[Decision]:
+        """Decode each image once, however many of its tags are decided."""
+        first = {(decision.split, decision.path): decision for decision in step}
+        anchors = dict(zip(first, super().anchored([*first.values()], stores), strict=True))
+        return [
+            decision._replace(pixels=anchor.pixels, resaved_as=anchor.resaved_as)
+            for decision in step
+            for anchor in [anchors[decision.split, decision.path]]
+        ]
+
+    def rows_touched_by(self, step: list[Decision]) -> np.ndarray:
+        on_images = list({entry._replace(attribute=ATTRIBUTE) for entry in step})
+        touched: list[int] = []
+        for split in SPLITS:
+            rows = self.rows_of(ATTRIBUTE, split)
+            files = self._images[["digest", "path", "label"]].iloc[rows]
+            touched += [
+                rows[i] for _, at in matches(on_images, ATTRIBUTE, files, split) for i in at
+            ]
+        return np.unique(np.array(touched, int))
+
+    def attribute_of(self, step: list[Decision]) -> str:
+        return ATTRIBUTE
+
+    def outcomes(self, step: list[Decision]) -> list[str]:
+        if step[0].cleared:
+            return ["cleared"]
+        changes = [
+            f"{'+' if decision.true_class == 'yes' else '−'}{decision.attribute}"
+            for decision in step
+            if (decision.true_class == "yes") != (decision.label == "yes")
+        ]
+        return changes or ["kept"]
+
+    def estimates(self, attribute: str, split: str) -> dict[str, Any]:
+        pairs = self._pairs[self._pairs["split"] == split]
+        counted = pairs["judged"] & ~pairs["trusted"] & pairs["labelled"]
+        return {"errors_left": float((1 - pairs["p_clean"][counted]).sum())}
+
+    def has_wide_interval(self, attribute: str) -> bool:
+        return False
+
+    def typical(self, attribute: str) -> dict[str, list[int]]:
+        """Return, for each tag, the training images that most surely have it."""
+        pairs = self._pairs[self._pairs["given"] & (self._pairs["split"] == "train")]
+        ranked = pairs[pairs["verdict"] == "clean"].sort_values("p_clean", ascending=False)
+        best = ranked.groupby("tag").head(TYPICAL_IMAGES).groupby("tag")["row"].agg(list)
+        return {name: best.get(tag, []) for tag, name in enumerate(self.tags)}
+
+
+def _set_of(tags: Iterable[int]) -> str:
+    return json.dumps(sorted(map(int, tags)), separators=(",", ":"))
