@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from labelsift.config import Settings
 from labelsift.data import ImageStore, UnreadableImage, embedded, list_images, read_data
 from labelsift.data.hugging_face import as_table
+from labelsift.data.inputs import read_training_set
 from labelsift.errors import LabelsiftError
 
 
@@ -141,3 +143,20 @@ def test_an_imagefolder_that_was_loaded_from_a_zip(tmp_path, monkeypatch):
     assert list(table["label"]) == ["cat", "dog"]
     copies = [(tmp_path / "copies" / path).read_bytes() for path in table["path"]]
     assert copies == [picture(0), picture(1)]
+
+
+def test_a_column_of_lists_of_classes_holds_tags(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    features = {
+        "image": datasets.Image(),
+        "things": datasets.Sequence(datasets.ClassLabel(names=["sea", "sun"])),
+        "embedding": datasets.Sequence(datasets.Value("float32")),
+    }
+    columns = {
+        "image": [{"bytes": picture(number), "path": None} for number in range(3)],
+        "things": [[0, 1], [1], []],
+        "embedding": [[0.5, 1.5]] * 3,
+    }
+    dataset = datasets.Dataset.from_dict(columns, datasets.Features(features))
+    train = read_training_set(dataset, None, Settings(), lambda: tmp_path).train
+    assert train.labels == {"sea": ["yes", "no", "no"], "sun": ["yes", "yes", "no"]}

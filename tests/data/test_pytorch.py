@@ -5,8 +5,10 @@ from PIL import Image
 from torch.utils.data import Subset, TensorDataset
 from torchvision.datasets import ImageFolder, Imagenette, OxfordIIITPet
 
+from labelsift.config import Settings
 from labelsift.data import from_torch_dataset
 from labelsift.data.decode import decode
+from labelsift.data.inputs import read_training_set
 from labelsift.errors import LabelsiftError
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
@@ -98,3 +100,10 @@ def test_an_image_folder_is_read_through_the_users_loader(make, tmp_path):
 def test_refusals(tmp_path, dataset, message):
     with pytest.raises(LabelsiftError, match=message):
         from_torch_dataset(dataset, tmp_path)
+
+
+@pytest.mark.parametrize(("keep_case", "classes"), [(None, {"aa", "b"}), (True, {"Aa", "aa", "b"})])
+def test_the_setting_on_case_holds_for_a_dataset(tmp_path, keep_case, classes):
+    items = [(PIXELS, label) for label in ("Aa", "aa", "aa", "b")]
+    train = read_training_set(items, None, Settings(keep_case=keep_case), lambda: tmp_path).train
+    assert set(train.labels["label"]) == classes

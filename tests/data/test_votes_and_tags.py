@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from labelsift.data import read_data, read_test, read_trusted
+from labelsift.data import Dataset, ImageStore, read_data, read_test, read_trusted
 from labelsift.data.tag_format import TagFormat
 from labelsift.errors import LabelsiftError
 from labelsift.pipeline.inputs import Splits
@@ -189,3 +189,18 @@ def test_a_class_that_looks_like_a_list_among_others_is_a_class(root):
     labels = ["[1]", "{}", "cat"]
     frame = pd.DataFrame({"image": list("abc"), "label": labels})
     assert read_data(root, labels=frame)[0].labels == {"label": labels}
+
+
+def test_merging_classes_counts_the_votes_again_and_renaming_breaks_no_tie(tmp_path):
+    labels = {"0.png": "aaabbcc", **{f"{number}.png": "ad" for number in range(1, 9)}}
+    votes = pd.DataFrame(
+        [(path, "", label) for path, given in labels.items() for label in given],
+        columns=["path", "annotator", "label"],
+    )
+    given = ["a", *"adadadad"]
+    dataset = Dataset(ImageStore(tmp_path), list(labels), {"label": given}, votes={"label": votes})
+    merged = dataset.renaming(lambda _, name: {"c": "b", "d": "e"}.get(name, name))
+    assert merged.labels["label"] == ["b", *"aeaeaeae"]
+    dropped = dataset.renaming(lambda _, name: None if name == "a" else name)
+    assert dropped.labels["label"] == [None, *[None, "d"] * 4]
+    assert "a" not in set(dropped.votes["label"]["label"])

@@ -14,7 +14,9 @@ import labelsift
 from labelsift import LabelsiftError
 from labelsift.export.splitting import assign_parts
 from labelsift.runs.decisions import Decision, Decisions
+from labelsift.runs.folder import RunFolder
 from labelsift.runs.results import PROBABILITY_COLUMNS
+from labelsift.runs.reviewed import ReviewedRun
 
 
 @pytest.fixture
@@ -176,3 +178,27 @@ def test_soft_labels_are_the_probabilities_of_the_true_class(samples, tmp_path):
     assert list(exported(run, soft=True)[0].loc["0.png"]) == ["fox", 0, 0, 1]
     with pytest.raises(LabelsiftError, match="--format csv"):
         run.export(tmp_path / "out", format="folder", soft=True)
+
+
+@pytest.mark.parametrize(
+    ("interval", "junk_checked", "remaining"),
+    [((0.1, 0.5), False, "0 to 41"), ((0.17, 0.2), True, "2 to 6")],
+)
+def test_export_says_how_many_wrong_labels_may_remain(
+    samples, tmp_path, capsys, interval, junk_checked, remaining
+):
+    figures = {"prior_interval": interval, "junk_checked": junk_checked}
+    exported(run_of(samples, tmp_path, figures=figures))  # 18 of 118 labels are changed
+    said = capsys.readouterr().err
+    assert f"Wrong labels that may remain: {remaining}." in said
+    assert ("Review settles it" in said) == (interval == (0.1, 0.5))
+    assert ("was not ruled out" in said) != junk_checked
+
+
+def test_decisions_narrow_the_interval(samples, tmp_path):
+    run = run_of(samples, tmp_path, figures={"prior_interval": (0.1, 0.6)})
+    reviewed = ReviewedRun(RunFolder(run.path))
+    assert reviewed.noise_interval("label") == pytest.approx((0.1, 0.6))
+    files = samples[:118][["digest", "path", "suggested_label", "label"]].to_numpy()
+    reviewed.results([Decision("label", *file[:3], "train", file[3]) for file in files])
+    assert reviewed.noise_interval("label") == pytest.approx((18 / 118, 18 / 118))

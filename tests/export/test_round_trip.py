@@ -60,3 +60,21 @@ def test_awkward_names_survive_every_export(seed, tmp_path):
         rows = csv.reader(file.read_text("utf-8-sig").splitlines(True))
         risky = {cell for row in rows for cell in row if re.match(r"[=+\-@\t\r]", cell)}
         assert risky <= {"-1", "+5"}
+
+
+def test_classes_that_differ_in_case_get_folders_that_differ_in_more(tmp_path):
+    samples = samples_of(14, ["A", "a", "b"], mislabeled=0, out_of_set=0)[:-2]
+    samples = write_images(tmp_path / "images", samples, side=4)
+    labels = {
+        (tmp_path / "images" / p).read_bytes(): n for p, n in samples[["path", "label"]].values
+    }
+    run = labelsift.load(write_run(tmp_path / "run", samples, tmp_path / "images"))
+    run.export(tmp_path / "folders", format="folder")
+    assert (
+        len(
+            {folder.name.lower() for folder in tmp_path.glob("folders/*/")}
+            - {"changes.csv", "metadata.csv"}
+        )
+        == 3
+    )
+    assert read_back(tmp_path / "folders") == labels

@@ -48,8 +48,8 @@ def compared_with(results: Results, run: RunFolder) -> tuple[Results, list[str]]
         pairs[column][~relabelled].isin(VERDICTS[1:]) for column in ("verdict_before", "verdict")
     )
     notes.append(
-        f"Of the labels that are unchanged, {(is_flagged & ~was_flagged).sum():,} are newly "
-        f"flagged and {(was_flagged & ~is_flagged).sum():,} no longer."
+        f"Verdicts on unchanged labels: {(is_flagged & ~was_flagged).sum():,} newly flagged, "
+        f"{(was_flagged & ~is_flagged).sum():,} no longer flagged."
     )
     return results, notes
 
