@@ -72,10 +72,6 @@ class Splits:
 
     def fingerprint(self) -> dict[str, str]:
         """Return a digest of each input, by which a run tells whether it can be resumed."""
-        by_content: dict[str, TrustedLabels] = {}
-        for decision in self.decisions:
-            by_content.setdefault(decision.attribute, {})[decision.digest] = decision.true_class
-        by_file = any(decision.split for decision in self.decisions)
         features = hashlib.sha256()
         if self.user_features is not None:
             for array in (self.user_features.features, self.user_features.logits):
@@ -85,7 +81,7 @@ class Splits:
             "labels": _digest_of_labels(self.train),
             "groups": digest_of(self.train.groups),
             "trusted labels": digest_of(self.trusted),
-            "review decisions": digest_of(self.decisions if by_file else by_content),
+            "review decisions": digest_of(self.decisions),
             "descriptions": digest_of(self.descriptions),
             "given features": features.hexdigest(),
         }
