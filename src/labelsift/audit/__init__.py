@@ -17,9 +17,24 @@ from labelsift.audit.head import KernelHead
 from labelsift.audit.interval import Interval, over_all_labels
 from labelsift.audit.names import NO_PHRASE, Junk, Names
 from labelsift.audit.posterior import Bound
-from labelsift.audit.records import CLEAN, NO_LABEL, OUT_OF_SET, Candidates, Labels, Verdicts
+from labelsift.audit.records import (
+    CLEAN,
+    MISLABELED,
+    NO_LABEL,
+    OUT_OF_SET,
+    Candidates,
+    Labels,
+    Verdicts,
+)
 from labelsift.audit.rounds import Rounds
-from labelsift.audit.verdicts import candidates_of, interval_of, verdicts_of, with_trusted_labels
+from labelsift.audit.verdicts import (
+    candidates_of,
+    consensus_of,
+    interval_of,
+    verdicts_of,
+    with_trusted_labels,
+)
+from labelsift.audit.votes import VoteRound
 from labelsift.progress import say, showing, track
 
 __all__ = ["Audit", "audit", "plain_training"]
@@ -43,7 +58,9 @@ class Audit:
     class_means: np.ndarray
     overlapping: np.ndarray  # (pairs, 2) classes
     history: list[dict[str, float]]  # a row for each round
-    annotators: pd.DataFrame | None = None  # with votes: see `annotators.annotator_table`
+    # Only with votes.
+    annotators: pd.DataFrame | None = None  # see `annotators.annotator_table`
+    posterior: np.ndarray | None = None  # (n, k) over the candidates, if the image is no outsider
 
     @property
     def agreement(self) -> float:
@@ -87,6 +104,9 @@ def audit(
         by_default = np.isin(known.given, too_small) | (
             np.isin(known.given, unrecognised) & ((untrusted.kinds == CLEAN) | uninformative)
         )
+        if isinstance(last, VoteRound):  # other votes can overrule a label without any features
+            overruled = (untrusted.kinds == MISLABELED) & (last.sizes > 1)
+            by_default &= ~overruled | np.isin(known.given, too_small)
         checked = np.flatnonzero(~by_default & (known.given != NO_LABEL))
         prior_interval = interval_of(last, checked)
         corrected, interval = with_trusted_labels(
@@ -111,6 +131,14 @@ def audit(
         part.probabilities[unlabelled], part.suggested[unlabelled] = guessed
     candidates = candidates_of(last, rows, len(features))
     head.fill(candidates, features, unlabelled)
+    annotators = posterior = None
+    if known.votes:
+        consensus = consensus_of(last, known)
+        classes = last.scores.classes
+        annotators = annotator_table(known.votes, classes, consensus, last.shared_mistakes)
+        # A row that is surely out of set, or has no label, keeps the classifier's probabilities.
+        posterior, members = candidates.probabilities.copy(), consensus.any(1)
+        posterior[rows[members]] = consensus[members] / consensus[members].sum(1, keepdims=True)
     judged = ~spread(by_default) | (labels.trusted != NO_LABEL)
     return Audit(
         verdicts=verdicts.with_defaults(~judged, labels),
@@ -129,7 +157,8 @@ def audit(
         class_means=rounds.likeness.means,
         overlapping=rounds.likeness.overlapping[: 0 if uninformative else None],
         history=[{"epoch": number} | fit.figures() for number, fit in enumerate(fits, 1)],
-        annotators=known.votes and annotator_table(known.votes, corrected.suggested),
+        annotators=annotators,
+        posterior=posterior,
     )
 
 

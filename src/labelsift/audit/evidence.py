@@ -33,6 +33,7 @@ class Evidence:
     linear_surprise: Tensor  # (n,) -log P(label) by the linear classifier, or NaN without one
     # The whole set.
     likeness: Likeness
+    label_shares: np.ndarray  # (classes,)
     unlisted: int  # how many classes the last column stands for
     full_score: float
     usual_score: float
@@ -45,23 +46,18 @@ class Evidence:
         given, top, nothing = labels.given, scores.top, np.zeros(len(labels.given), np.float32)
         usual, full = np.quantile(top, [0.5, CONFIDENT]).clip(1e-3).tolist()
         counts = np.bincount(given[given != NO_LABEL], minlength=labels.n_classes)
-        is_label = scores.classes == given[:, None]
+        shares = counts / max(counts.sum(), 1)
         arrays = {
             "classes": scores.classes,
             "scores": scores.values / full,
             "logits": nothing[:, None],
             "outsider_cues": np.c_[1 - top / usual, scores.outsider, remoteness],
             "junk": nothing,
-            "given": given,
-            "label_share": np.r_[counts / max(counts.sum(), 1), 1].astype(np.float32)[given],
-            "look_alike": likeness.entries(scores.classes, given) * ~is_label,
-            "acceptable": is_label | likeness.overlaps(scores.classes, given),
-            "deviation": nothing,
-            "linear_surprise": nothing + np.nan,
-        }
+        } | _label_cues(scores.classes, given, shares, likeness)
         return cls(
             **{name: torch.as_tensor(array) for name, array in arrays.items()},
             likeness=likeness,
+            label_shares=shares,
             unlisted=scores.unlisted,
             full_score=full,
             usual_score=usual,
@@ -78,6 +74,27 @@ class Evidence:
     def with_cues(self, **cues: np.ndarray) -> "Evidence":
         return replace(self, **{name: torch.as_tensor(cue) for name, cue in cues.items()})  # type: ignore[arg-type]
 
+    def relabelled(self, labels: np.ndarray) -> "Evidence":
+        """Return the evidence as if the labelled images had `labels`."""
+        labels = np.where(self.given.numpy() == NO_LABEL, NO_LABEL, labels)
+        classes = self.classes.numpy()
+        return self.with_cues(**_label_cues(classes, labels, self.label_shares, self.likeness))
+
     def subset(self, rows: np.ndarray) -> "Evidence":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: v[rows] for k, v in values.items() if isinstance(v, Tensor)})  # type: ignore[arg-type]
+
+
+def _label_cues(
+    classes: np.ndarray, given: np.ndarray, shares: np.ndarray, likeness: Likeness
+) -> dict[str, np.ndarray]:
+    """Return the fields that depend on the label, with those that others measure left neutral."""
+    is_label, nothing = classes == given[:, None], np.zeros(len(given), np.float32)
+    return {
+        "given": given,
+        "label_share": np.r_[shares, 1].astype(np.float32)[given],
+        "look_alike": likeness.entries(classes, given) * ~is_label,
+        "acceptable": is_label | likeness.overlaps(classes, given),
+        "deviation": nothing,
+        "linear_surprise": nothing + np.nan,
+    }

@@ -12,10 +12,11 @@ from labelsift.audit.head import TAUGHT_JUNK
 from labelsift.audit.interval import Interval
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.records import NO_LABEL, Labels, Verdicts
-from labelsift.audit.rounds import Round
+from labelsift.audit.round import Round
 from labelsift.audit.scores import Scores
 from labelsift.audit.sphere import sample
 from labelsift.audit.verdicts import interval_of, verdicts_of
+from labelsift.audit.votes import VoteRound
 
 
 @torch.no_grad()
@@ -44,7 +45,7 @@ def judge_new_labels(
         junk=expit(cues @ TAUGHT_JUNK[:3] + TAUGHT_JUNK[3]),
     )
     labelled = np.flatnonzero(labels.given != NO_LABEL)
-    fit = Round.of(
+    fit = (VoteRound if labels.votes else Round).of(
         labels,
         scores,
         evidence,

@@ -27,6 +27,11 @@ class Votes:
         places, chosen = self.of_rows(rows)
         return Votes(places, self.annotators[chosen], self.labels[chosen], self.n_annotators)
 
+    def counts(self, n_rows: int, n_classes: int) -> sparse.csr_array:
+        """Return how many votes each row has for each class."""
+        ones = np.ones(len(self.rows), np.float32)
+        return sparse.csr_array((ones, (self.rows, self.labels)), (n_rows, n_classes))
+
     def of_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each vote of `rows`, its row's place among them and its own number."""
         table = self._by_row[np.minimum(rows, self._by_row.shape[0] - 1)]

@@ -1,98 +1,29 @@
 """The fits of an audit: to the labels, to the posterior (A2NL's recursion), and the classifier."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from labelsift.audit import unjudged
 from labelsift.audit.config import Config, Normal
 from labelsift.audit.cores import DEVIATIONS, Cores
-from labelsift.audit.equal_files import pooled
-from labelsift.audit.estimation import estimate, log_likelihood
+from labelsift.audit.estimation import estimate
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.head import KernelHead
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.linear import linear_surprise
-from labelsift.audit.model import Model
 from labelsift.audit.names import Junk, Misfit, Names
 from labelsift.audit.neighbours import Disagreement
-from labelsift.audit.posterior import Attribution, Bound, posterior
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.ridge import Ridge, ScoredRows, one_hot
+from labelsift.audit.round import Round
 from labelsift.audit.scores import Scores
 from labelsift.audit.sphere import Sphere, sample
+from labelsift.audit.votes import VoteRound, vote_shares
 
-
-@dataclass(frozen=True)
-class Round:
-    """Out-of-fold scores, and the model that was fitted to them."""
-
-    labels: Labels
-    scores: Scores
-    evidence: Evidence
-    model: Model
-    attribution: Attribution
-
-    @classmethod
-    def of(
-        cls,
-        labels: Labels,
-        scores: Scores,
-        evidence: Evidence,
-        rows: np.ndarray,
-        config: Config,
-        **priors: Normal,
-    ) -> "Round":
-        """Fit the model to `rows`."""
-        fitted_to = evidence.subset(rows)
-        model = estimate(fitted_to, config, **priors)
-        return cls(labels, scores, evidence, model, Attribution.of(model, fitted_to))
-
-    def posterior(self, bound: Bound = "expected") -> np.ndarray:
-        """Return P(true class | given labels), which no trusted label has entered."""
-        by_row = posterior(self.model, self.evidence, self.attribution, bound).numpy()
-        return pooled(by_row, self.model, self.evidence, self.labels)
-
-    def p_wrong(self, bound: Bound = "expected") -> np.ndarray:
-        right = (self.posterior(bound)[:, :-1] * self.evidence.acceptable.numpy()).sum(1)
-        return 1 - right.astype(float)
-
-    def targets(self, outsiders: np.ndarray | None = None) -> sparse.csr_array:
-        """Return the posterior as the targets of the next fit, with the trusted classes as such.
-
-        Only errors that the labels show are corrected. Unusual images may be a real minority, so
-        they keep their label.
-        """
-        nothing = np.zeros(len(self.labels.given), np.float32)
-        evidence = self.evidence.with_cues(deviation=nothing, linear_surprise=nothing + np.nan)
-        targets = replace(self, evidence=evidence).posterior("lowest")
-        if outsiders is not None:
-            targets[outsiders] = np.eye(targets.shape[1])[-1]
-        trusted, n_classes = self.labels.trusted[:, None], self.labels.n_classes
-        known = np.c_[
-            (self.scores.classes == trusted) & (trusted < n_classes), trusted == n_classes
-        ]
-        return self.scores.targets(np.where(trusted == NO_LABEL, targets, known))
-
-    @cached_property
-    def class_probabilities(self) -> np.ndarray:
-        return self.model.class_probabilities(self.evidence).numpy()
-
-    @cached_property
-    def predicted(self) -> np.ndarray:
-        return self.scores.class_with_most(self.class_probabilities)
-
-    def figures(self) -> dict[str, float]:
-        labelled = self.labels.given != NO_LABEL
-        agreeing = self.predicted == self.labels.given
-        return {
-            "loss": round(-float(log_likelihood(self.model, self.evidence).mean()), 6),
-            "accuracy_on_given_labels": float(agreeing[labelled].mean()),
-            "flagged": int((self.p_wrong()[labelled] > 0.5).sum()),
-        }
+# Votes show errors that the classifier has learnt, so a second pass of corrections still gains.
+PASSES_WITH_VOTES = 2
 
 
 class Rounds:
@@ -108,8 +39,9 @@ class Rounds:
         self._labels = labels = replace(labels, trusted=np.where(kept, labels.best, labels.trusted))
         counted = ~kept & labels.independent() & (labels.given != NO_LABEL)
         self._fitted = sample(np.flatnonzero(counted), config.rows_to_fit, seed)
-        self._ridge = Ridge(sphere, self.rows, labels, seed, config)
-        self._label_targets = one_hot(labels.best, labels.n_classes)
+        targets = vote_shares(labels) if labels.votes else one_hot(labels.best, labels.n_classes)
+        self._label_targets = targets
+        self._ridge = Ridge(sphere, self.rows, labels, seed, config, targets)
         self._first_scores = scores = self._collect(self._ridge.left_out(self._label_targets))
         predicted = scores.class_with_most(scores.values)
         self.informative = unjudged.informative(labels, predicted, config)
@@ -117,7 +49,7 @@ class Rounds:
         self.cores = Cores.of(features, self.rows, labels, predicted, seed, config)
         self._disagreement = Disagreement.of(sphere, self.rows, labels, scores, config)
         self._surprise = np.full(len(self.rows), np.nan, np.float32)
-        if config.hidden_guesses:
+        if config.hidden_guesses and not labels.votes:
             folds = self._ridge.fold_of
             self._surprise = linear_surprise(
                 sphere, self.rows, labels, folds, self.likeness, config
@@ -159,8 +91,11 @@ class Rounds:
 
         def by_fold() -> ScoredRows:
             for fold in np.unique(self._ridge.fold_of):
-                scores = self._collect(self._ridge.without_fold(self._label_targets, fold))
-                targets = replace(first, scores=scores, evidence=self._evidence(scores)).targets()
+                targets = self._label_targets
+                for _ in range(PASSES_WITH_VOTES if self._labels.votes else 1):
+                    scores = self._collect(self._ridge.without_fold(targets, fold))
+                    without_fold = replace(first, scores=scores, evidence=self._evidence(scores))
+                    targets = without_fold.targets()
                 yield from self._ridge.left_out(targets, fold)
                 advance(1)
 
@@ -176,7 +111,7 @@ class Rounds:
         self._ridge.tune(targets, self._config)
         weights, model = self._ridge.weights(targets), last.model
         if self._names:  # new images have no such logits, so the scores are calibrated alone
-            evidence = last.evidence.subset(self._fitted)
+            evidence = last.fitted_evidence.subset(self._fitted)
             model = estimate(evidence, self._config, logit_weight=Normal(0, 0))
         head = KernelHead.of(self._ridge, weights, model, last.evidence, self.cores, ~outsiders)
         if balance:
@@ -200,4 +135,7 @@ class Rounds:
         )
 
     def _round(self, scores: Scores) -> Round:
-        return Round.of(self._labels, scores, self._evidence(scores), self._fitted, self._config)
+        inputs = self._labels, scores, self._evidence(scores), self._fitted, self._config
+        if not self._labels.votes:
+            return Round.of(*inputs)
+        return replace(VoteRound.of(*inputs), blind=not self.informative)

@@ -76,6 +76,11 @@ def _shortlist(
     scores: np.ndarray, labels: Labels, candidates: int
 ) -> tuple[np.ndarray, np.ndarray]:
     n_classes, ranked = labels.n_classes, scores.copy()
+    if labels.votes:  # up to half of the places go to the classes with most votes
+        counts = labels.votes.counts(*scores.shape).toarray()
+        most = torch.from_numpy(counts).topk(candidates // 2).indices.numpy()
+        voted = np.arange(len(scores))[:, None], most
+        ranked[voted] = np.where(counts[voted] > 0, np.finfo(ranked.dtype).max, ranked[voted])
     for known in (labels.given, labels.trusted):
         rows = np.flatnonzero((known != NO_LABEL) & (known < n_classes))
         ranked[rows, known[rows]] = np.inf

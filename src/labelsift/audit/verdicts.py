@@ -17,7 +17,7 @@ from labelsift.audit.records import (
     Labels,
     Verdicts,
 )
-from labelsift.audit.rounds import Round
+from labelsift.audit.round import Round
 
 
 def verdicts_of(fit: Round, bound: Bound = "expected") -> Verdicts:
@@ -54,7 +54,8 @@ def interval_of(fit: Round, rows: np.ndarray) -> Interval:
         return replace(fit, evidence=replace(fit.evidence, junk=junk)).p_wrong(bound)[rows]
 
     ends = p_wrong("lowest", -1), p_wrong("expected", 0), p_wrong("highest", 1)
-    return noise_interval(*ends, fit.attribution.hidden_mistakes)
+    lowest, highest = noise_interval(*ends, fit.attribution.hidden_mistakes)
+    return lowest, min(highest + fit.shared_mistakes, 1.0)
 
 
 def with_trusted_labels(
@@ -86,6 +87,16 @@ def with_trusted_labels(
     suggested = _with_suggestions(fit, fit.posterior(), probabilities).suggested
     verdicts = Verdicts(probabilities, np.where(known & ~outside, labels.trusted, suggested))
     return verdicts, learner.narrowed(interval, true_verdicts[checked])
+
+
+def consensus_of(fit: Round, labels: Labels) -> np.ndarray:
+    """Return the posterior over the candidates, which is certain where a label is trusted.
+
+    A row falls short of 1 by its probability of being an outsider or of an unlisted class.
+    """
+    classes, trusted = fit.scores.classes, labels.trusted[:, None]
+    posterior = np.where(trusted == NO_LABEL, fit.posterior()[:, :-1], classes == trusted)
+    return posterior * (classes < labels.n_classes)
 
 
 def candidates_of(fit: Round, rows: np.ndarray, count: int) -> Candidates:

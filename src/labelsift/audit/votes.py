@@ -1,0 +1,164 @@
+"""A round of the audit on votes: equations 1, 4 and 5 of docs/votes.md.
+
+The mistakes that annotators share are those of one unseen label, the image's *apparent class*, and
+the audit's model of a label holds for it. Each vote observes that class through its annotator's
+own noise. So more votes make the apparent class certain, but not the true one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+
+from labelsift.audit.config import Config, Normal
+from labelsift.audit.crowd import Crowd
+from labelsift.audit.evidence import Evidence
+from labelsift.audit.model import TINY, Model
+from labelsift.audit.posterior import Bound, posterior
+from labelsift.audit.records import NO_LABEL, Labels, Votes
+from labelsift.audit.round import Round
+from labelsift.audit.scores import Scores
+
+# Compute budgets.
+OPTIONS = 6  # apparent classes that are kept for each image
+NEGLIGIBLE = 1e-4  # a smaller belief in an apparent class is not worth its posterior
+
+
+@dataclass(frozen=True)
+class VoteRound(Round):
+    """`evidence` is that of the majority vote, which the verdicts are about."""
+
+    votes: Votes  # each counted once
+    sizes: np.ndarray  # (n,) the number of votes, at least 1
+    options: np.ndarray  # (n, m) apparent classes
+    likelihood: np.ndarray  # (n, m) of the image's votes
+    apparent: np.ndarray  # (n,) a draw from the options, to which the model was fitted
+    blind: bool = False  # the features say nothing, so the apparent class is all that is known
+
+    @classmethod
+    def of(
+        cls,
+        labels: Labels,
+        scores: Scores,
+        evidence: Evidence,
+        rows: np.ndarray,
+        config: Config,
+        **priors: Normal,
+    ) -> "VoteRound":
+        """Fit the annotators and the model in turn: stochastic EM over the apparent classes."""
+        # Class biases and pair flips would explain away the annotators' habits, so they come last.
+        plain_config = replace(config, pair_flips=False)
+        plain_priors = priors | {"class_bias": Normal(0, 0)}
+        fit = Round.of(labels, scores, evidence, rows, plain_config, **plain_priors)
+        votes, first_copy = _counted_once(labels)
+        options = _options(votes, scores, fit.class_probabilities)[first_copy]
+        crowd, everyone = Crowd(votes, options, labels.n_classes), np.arange(len(options))
+        chance = np.random.default_rng(0).random((len(options), 1))
+        for stage_config, stage_priors in ((plain_config, plain_priors), (config, priors)):
+            prior = _prior(fit.model, evidence, options)
+            likelihood = crowd.fit(prior)[first_copy]
+            places = (_summing_to_1(prior * likelihood).cumsum(1)[:, :-1] < chance).sum(1)
+            apparent = options[everyone, places]
+            drawn = _with_apparent_classes(evidence, apparent, fit.predicted)
+            fit = Round.of(labels, scores, drawn, rows, stage_config, **stage_priors)
+        sizes = np.bincount(votes.rows, minlength=len(options))[first_copy].clip(1)
+        fitted = fit.model, fit.attribution
+        return cls(labels, scores, evidence, *fitted, votes, sizes, options, likelihood, apparent)
+
+    def posterior(self, bound: Bound = "expected") -> np.ndarray:
+        """Equation 4: the posterior of a single label, averaged over the apparent classes."""
+        beliefs = _summing_to_1(_prior(self.model, self.evidence, self.options) * self.likelihood)
+        rows, places = np.nonzero(beliefs > NEGLIGIBLE)
+        evidence = self.evidence.subset(rows).relabelled(self.options[rows, places])
+        # One person's guess leaves no trace. Among several, guesses show as disagreement.
+        exponents: Any = self.attribution.guess_exponents[bound] / torch.as_tensor(self.sizes[rows])
+        attribution = replace(self.attribution, guess_exponents={bound: exponents})
+        parts = posterior(self.model, evidence, attribution, bound).numpy()
+        if self.blind:
+            parts[:, :-1] = evidence.is_label.numpy() * (1 - parts[:, -1:])
+        weights = sparse.csr_array((beliefs[rows, places], (rows, np.arange(len(rows)))))
+        return _summing_to_1(weights @ parts)
+
+    @property
+    def fitted_evidence(self) -> Evidence:
+        return self.evidence.relabelled(self.apparent)
+
+    @cached_property
+    def shared_mistakes(self) -> float:
+        """Equation 5: the share of the votes that are wrong as other votes on their class are."""
+        table = pd.DataFrame({"class": self.apparent[self.votes.rows], "vote": self.votes.labels})
+        counts = table[table["class"] != table["vote"]].value_counts()
+        repeated = counts * (counts - 1) / counts.groupby("class").transform("sum")
+        return float(repeated.sum() / len(table))
+
+
+def vote_shares(labels: Labels) -> sparse.csr_array:
+    """Return the first fit's targets: the shares of each image's votes, or its trusted class."""
+    assert labels.votes is not None
+    votes, count = labels.votes, len(labels.given)
+    sizes = np.bincount(votes.rows, minlength=count)
+    as_known = (labels.trusted != NO_LABEL) | (sizes == 0)
+    known, counted = np.flatnonzero(as_known), ~as_known[votes.rows]
+    shares = np.r_[np.ones(len(known)), 1 / sizes[votes.rows[counted]]].astype(np.float32)
+    places = np.r_[known, votes.rows[counted]], np.r_[labels.best[known], votes.labels[counted]]
+    return sparse.csr_array((shares, places), (count, labels.n_classes + 1))
+
+
+def _counted_once(labels: Labels) -> tuple[Votes, np.ndarray]:
+    """Return the votes with those of equal files moved to the first, and each row's first file.
+
+    A vote that was copied with its file counts once. A label without votes counts as one vote.
+    """
+    assert labels.votes is not None
+    votes, count = labels.votes, len(labels.given)
+    bare = np.flatnonzero((np.bincount(votes.rows, minlength=count) == 0) & (labels.given >= 0))
+    table = pd.DataFrame(
+        {
+            "row": np.r_[votes.rows, bare],
+            "annotator": np.r_[votes.annotators, np.full(len(bare), -1)],
+            "label": np.r_[votes.labels, labels.given[bare]],
+        }
+    )
+    files = np.arange(count) if labels.files is None else labels.files
+    _, firsts, file_of = np.unique(files, return_index=True, return_inverse=True)
+    if len(firsts) < count:
+        repeat = table.groupby(list(table)).cumcount()  # unknown annotators may agree
+        table = table.assign(row=firsts[file_of][table["row"]], repeat=repeat).drop_duplicates()
+    rows, annotators, voted = (table[name].to_numpy() for name in ("row", "annotator", "label"))
+    return Votes(rows, annotators, voted, votes.n_annotators), firsts[file_of]
+
+
+def _options(votes: Votes, scores: Scores, probabilities: np.ndarray) -> np.ndarray:
+    """Return each image's likeliest class out of fold, then those with most votes, then others."""
+    classes, n_classes = scores.classes, scores.n_classes
+    rows = np.arange(len(classes))[:, None]
+    counts = votes.counts(len(classes), n_classes + 1)[rows, classes].toarray()
+    ranks = np.where(classes < n_classes, counts + probabilities, -1)
+    ranks[classes == scores.class_with_most(probabilities)[:, None]] = np.inf
+    return classes[rows, np.argsort(-ranks, 1)[:, : min(OPTIONS, n_classes)]]
+
+
+def _prior(model: Model, evidence: Evidence, options: np.ndarray) -> np.ndarray:
+    """Equation 1: the probability of each apparent class, from the image alone."""
+    each = (evidence.relabelled(apparent) for apparent in options.T)
+    columns = [(model.label_probability(one) + TINY) * one.is_label.any(1) for one in each]
+    return np.stack(columns, 1)
+
+
+def _with_apparent_classes(
+    majority: Evidence, apparent: np.ndarray, predicted: np.ndarray
+) -> Evidence:
+    """Return the evidence for these labels, with their own rate of disagreement."""
+    drawn = majority.relabelled(apparent)
+    misses = [int((predicted != one.given.numpy()).sum()) + 1 for one in (drawn, majority)]
+    with_label = min(majority.disagreement.with_label * misses[0] / misses[1], 1)
+    return replace(drawn, disagreement=majority.disagreement._replace(with_label=with_label))
+
+
+def _summing_to_1(rows: np.ndarray) -> np.ndarray:
+    rows = rows.astype(float) + np.finfo(float).tiny
+    return (rows / rows.sum(1, keepdims=True)).astype(np.float32)
