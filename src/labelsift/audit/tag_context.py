@@ -15,8 +15,9 @@ from labelsift.audit.threads import one_blas_thread
 
 # Deviations of priors, in nats. One tag moves the odds of another by a factor of ten or so.
 PARTNER_DEVIATION = 2.0
-# The weights of a score, of a bias and of having no other tag can be nearly anything.
-VAGUE = 6.0
+VAGUE = 6.0  # a bias, and the weight of a tag's own score, can be nearly anything
+# Even where images are meant to have a tag, about this share has none. It bounds that evidence.
+UNTAGGED = 0.02
 FOLDS = 20  # each costs one small linear system
 TINY = 1e-12
 
@@ -29,6 +30,7 @@ class Beliefs:
     by_image: np.ndarray  # the probability of the tag
     by_image_and_label: np.ndarray
     log_no_tag: np.ndarray  # (n,) the log-probability that the image has no tag at all
+    tag_count: np.ndarray  # (n,) the expected number of its tags
 
     @classmethod
     def of(cls, scores: np.ndarray, table: TagTable, noise: TagNoise) -> "Beliefs":
@@ -40,12 +42,15 @@ class Beliefs:
             believed = expit(log_odds + noise.rates(tag).evidence()[given])
             posterior[tag] = np.where(trusted == NO_LABEL, believed, trusted)
             log_no_tag += _log_absent(posterior[tag])
-        return cls(scores, prior, posterior, log_no_tag)
+        return cls(scores, prior, posterior, log_no_tag, posterior.sum(0, dtype=float))
 
     def terms(self, tag: int, partners: np.ndarray) -> np.ndarray:
         """Return the evidence for `tag`, a row for each term. Its own label is not among it."""
-        no_other_tag = np.exp(self.log_no_tag - _log_absent(self.by_image_and_label[tag]))
-        first = np.array([np.ones_like(no_other_tag), self.scores[tag], no_other_tag], np.float32)
+        believed = self.by_image_and_label[tag]
+        no_other_tag = np.exp(self.log_no_tag - _log_absent(believed))
+        some_other_tag = np.log(1 + UNTAGGED - no_other_tag)
+        terms = np.ones_like(believed), self.scores[tag], some_other_tag, self.tag_count - believed
+        first = np.array(terms, np.float32)
         return np.r_[first, self.by_image_and_label[partners], self.by_image[partners]]
 
 
@@ -54,7 +59,7 @@ def _log_absent(probabilities: np.ndarray) -> np.ndarray:
 
 
 def count_terms(n_partners: int) -> int:
-    return 3 + 2 * n_partners
+    return 4 + 2 * n_partners
 
 
 @dataclass(frozen=True)
@@ -133,7 +138,7 @@ class _Regression:
         self._start = np.zeros(len(terms))
         self._start[:2] = noise.biases[tag], noise.slopes[tag]
         self._precisions = np.full(len(terms), PARTNER_DEVIATION**-2)
-        self._precisions[: count_terms(0)] = VAGUE**-2
+        self._precisions[:2] = VAGUE**-2
 
     def fit(self, fold_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the weights, and for each fold those after one Newton step away from its rows."""

@@ -12,7 +12,7 @@ from labelsift.audit.sphere import blocks
 from labelsift.audit.tag_context import count_terms
 
 # A high score says less than a low one, so scores pass through asinh from this many standard
-# deviations on. The likelihood is flat from 1 to 3 on every set tried.
+# deviations on. The verdicts hardly change from 1 to 4 on the sets tried.
 ASINH_SCALE = 2.0
 
 

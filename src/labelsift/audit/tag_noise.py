@@ -22,6 +22,7 @@ from labelsift.audit.threads import one_blas_thread
 RATE_SPREAD = 0.3
 DEGREES_OF_FREEDOM = 3
 BINS = 200  # of a tag's scores: the fit then costs the same for any number of images
+MOST_STEPS = 1000
 # Errors stay rarer than this, in log-odds, so that a tag never counts against itself.
 MOST_MISSING, MOST_WRONG = 1.5, -1.5
 
@@ -32,10 +33,12 @@ class Rates(NamedTuple):
     missing: float  # of no label "yes" where the tag is true
     wrong: float  # of a label "yes" where it is not
 
-    def likelihoods(self) -> np.ndarray:
-        """Return P(label | true state), by state and then by label. NO_LABEL is the last label."""
+    def log_likelihood(self, log_odds: np.ndarray, labels: np.ndarray) -> float:
+        """Return that of `labels`, each NO or YES, given the `log_odds` of the tag."""
+        signs = 2.0 * labels - 1
         missing, wrong = expit(self)
-        return np.array([[1 - wrong, wrong, 1], [missing, 1 - missing, 1]])
+        if_mistaken = np.where(labels == YES, wrong, missing)
+        return float(np.log(if_mistaken + (1 - missing - wrong) * expit(signs * log_odds)).sum())
 
     def evidence(self) -> np.ndarray:
         """Return what each label adds to the log-odds of the tag. NO_LABEL is the last label."""
@@ -84,49 +87,54 @@ def fit_noise(
     `scores` is (tags, n), and no score may depend on the label in its own cell.
     """
     centres, counts = _binned(scores, table)
-    n_tags, (usual, vague) = len(scores), config.error_log_odds
+    likelihood, n_tags = _LogLikelihood(centres, counts), len(scores)
+    usual, vague = config.error_log_odds
     # An image's wrong tags are spread over all the tags.
-    usual_rates = np.array([usual, usual - math.log(n_tags)])
-    fixed = rates_of is not None or not vague
-    rates = (rates_of.missing, rates_of.wrong) if rates_of else usual_rates
-    start = np.array([np.broadcast_to(v, n_tags) for v in (prior.slope[0], prior.bias[0], *rates)])
-    deviations = np.array([prior.slope[1], prior.bias[1], *[0 if fixed else vague] * 2])[:, None]
-    by_label = counts.sum((1, 3))
-    informing = np.minimum(by_label[:, NO], by_label[:, YES]) + by_label[:, NO_LABEL]
-    steps = deviations / np.sqrt(1 + CURVATURE * informing * np.square(deviations))
-    shared_step = RATE_SPREAD / math.sqrt(n_tags)
-    origin, scales = torch.as_tensor(start), torch.as_tensor(steps)
-    line_precisions = torch.as_tensor(1 / np.maximum(deviations[:2], 1e-6) ** 2)
-    likelihood = _LogLikelihood(centres, counts)
+    rates = (rates_of.missing, rates_of.wrong) if rates_of else (usual, usual - math.log(n_tags))
+    vague = 0 if rates_of else vague
+    # The rows are the slopes, the biases and the two rates. A last column holds what tags share.
+    means = [np.broadcast_to(mean, n_tags) for mean in (prior.slope.mean, prior.bias.mean, *rates)]
+    spread = RATE_SPREAD if vague else 0
+    by_tag = [prior.slope.deviation, prior.bias.deviation, spread, spread]
+    deviations = np.c_[np.outer(by_tag, np.ones(n_tags)), [0, 0, vague, vague]]
+    # The optimiser's steps are scaled by how well the labels of the rarer kind pin each one down.
+    informing = counts.sum((1, 3))[:, :2].min(1)
+    shrinkage = 1 / np.sqrt(1 + CURVATURE * np.r_[informing, informing.sum()] * deviations**2)
+    origin, steps, shrunk = map(
+        torch.as_tensor, (np.array(means), deviations * shrinkage, shrinkage)
+    )
+    lowest = np.full(deviations.shape, -np.inf)
+    if prior.slope.deviation:  # a higher score never speaks against the tag
+        lowest[0, :-1] = -means[0] / steps[0, :-1].numpy()
+    highest = torch.tensor([np.inf, np.inf, MOST_MISSING, MOST_WRONG])[:, None]
+
+    def parameters(point: Tensor) -> Tensor:
+        moves = steps * point.view(4, -1)
+        return (origin + moves[:, :-1] + moves[:, -1:]).minimum(highest)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         with torch.enable_grad():
             point = torch.tensor(values, requires_grad=True)
-            moves, shared = scales * point[2:].view(4, n_tags), shared_step * point[:2, None]
-            apart = ((moves[2:] - shared) / RATE_SPREAD).square() / DEGREES_OF_FREEDOM
-            total = (
-                (line_precisions * moves[:2].square()).sum() / 2
-                + (shared / (vague or 1)).square().sum() / 2
-                + (DEGREES_OF_FREEDOM + 1) / 2 * apart.log1p().sum()
-                - likelihood(*(origin + moves))
-            )
+            squares = (shrunk * point.view(4, -1)).square()
+            normal = (squares[:2, :-1].sum() + squares[:, -1].sum()) / 2
+            tails = (squares[2:, :-1] / DEGREES_OF_FREEDOM).log1p().sum()
+            total = normal + (DEGREES_OF_FREEDOM + 1) / 2 * tails - likelihood(*parameters(point))
             (gradient,) = torch.autograd.grad(total, point)
         return total.item(), gradient.numpy()
 
-    highest = np.full(start.shape, np.inf)
-    if not fixed:
-        highest[2:] = (np.array([[MOST_MISSING], [MOST_WRONG]]) - start[2:]) / steps[2:]
     with one_blas_thread():
         result = optimize.minimize(
             loss,
-            np.zeros(start.size + 2),
+            np.zeros(deviations.size),
             jac=True,
             method="L-BFGS-B",
-            bounds=optimize.Bounds(-np.inf, np.r_[np.inf, np.inf, highest.ravel()]),
-            options={"maxiter": 1000, "maxcor": 20, "gtol": 0.01, "ftol": 1e-9},
+            bounds=optimize.Bounds(lowest.ravel()),
+            options={"maxiter": MOST_STEPS, "maxcor": 20, "gtol": 0.01, "ftol": 1e-10},
         )
-    slopes, biases, missing, wrong = start + steps * result.x[2:].reshape(start.shape)
-    return TagNoise(slopes, biases, missing, wrong, bool(result.success))
+    slopes, biases, missing, wrong = parameters(torch.tensor(result.x)).numpy()
+    # A line search may fail at the limit of a rate, where there is nothing left to gain.
+    converged = result.nit < MOST_STEPS
+    return TagNoise(slopes, biases, missing, wrong, converged)
 
 
 class _LogLikelihood:

@@ -1,10 +1,10 @@
 """From a tag's log-odds to verdicts on its labels, and to its noise interval."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
-from scipy.stats import norm
+from scipy.special import expit, xlogy
 
 from labelsift.audit import unjudged
 from labelsift.audit.config import Config
@@ -25,35 +25,27 @@ DEFAULT_DOUBT = 1 - UNJUDGED[CLEAN]
 
 
 def unjudged_classes(
-    scores: np.ndarray, table: TagTable, tag: int, labels: Labels, config: Config
+    log_odds: np.ndarray, rates: Rates, table: TagTable, tag: int, labels: Labels, config: Config
 ) -> np.ndarray:
     """Return the labels of a tag, NO or YES, that nothing can check.
 
-    Those are both if the tag has too few images, or if its `scores` do no better than shuffled
-    ones. But the "no" of a rare tag needs no classifier: it is nearly always right.
+    Those are both if the tag has too few images, or if its `log_odds` out of fold predict its
+    labels no better than a constant does. But the "no" of a rare tag needs no classifier: it is
+    nearly always right.
     """
     rows = table.counted(tag)
-    yes = table.best(tag)[rows] == YES
-    too_small = unjudged.too_small(labels, config)
-    if not len(too_small) and _recognised(scores[rows], yes, config):
+    counts = np.bincount(table.best(tag)[rows], minlength=2)
+    shares, too_small = counts / max(len(rows), 1), unjudged.too_small(labels, config)
+    # Trusted labels are rarely wrong, but counting them as given ones only makes the test stricter.
+    gain = rates.log_likelihood(log_odds[rows], table.best(tag)[rows]) - xlogy(counts, shares).sum()
+    if not len(too_small) and gain > -math.log(config.significance):
         return too_small
-    other_label_shares = np.array([yes.sum(), (~yes).sum()]) / max(len(rows), 1)
-    return np.union1d(too_small, np.flatnonzero(other_label_shares > DEFAULT_DOUBT))
-
-
-def _recognised(scores: np.ndarray, yes: np.ndarray, config: Config) -> bool:
-    """Test whether the images with the tag rank higher than the others (Mann and Whitney)."""
-    ordered, pairs = np.sort(scores), float(yes.sum()) * (~yes).sum()
-    below, up_to = ordered.searchsorted(scores[yes]), ordered.searchsorted(scores[yes], "right")
-    excess = ((below + up_to - len(scores)) / 2).sum()
-    # Two images that vouch for each other count twice, which doubles the variance.
-    variance = 2 * pairs * (len(scores) + 1) / 12
-    return bool(excess > norm.isf(config.significance) * np.sqrt(variance))
+    return np.union1d(too_small, np.flatnonzero(shares[::-1] > DEFAULT_DOUBT))
 
 
 @dataclass(frozen=True)
 class EqualFiles:
-    """The files that occur more than once. Each has one true state, which all its labels observe."""
+    """The files that occur more than once. Each has one true state, which its labels observe."""
 
     rows: np.ndarray
     file_of: np.ndarray  # for each of `rows`, numbered from 0
@@ -108,7 +100,10 @@ def judge_tag(
 
 def verdicts_of(posterior: np.ndarray, given: np.ndarray, by_default: np.ndarray) -> Verdicts:
     """Return verdicts from the probability of the tag. A cell without a label has no wrong one."""
-    p_wrong = np.where(by_default, DEFAULT_DOUBT, np.abs(given - posterior) * (given != NO_LABEL))
+    p_wrong = np.abs(given - posterior) * (given != NO_LABEL)
+    # Doubt of a label that cannot be checked rests on the other tags' rates, which may not hold for
+    # this one. Half of it puts the label earlier in the review, and never flags it.
+    p_wrong[by_default] = (p_wrong[by_default] / 2).clip(DEFAULT_DOUBT)
     probabilities = np.zeros((len(given), 3), np.float32)
     probabilities[:, CLEAN], probabilities[:, MISLABELED] = 1 - p_wrong, p_wrong
     flagged = probabilities[:, CLEAN] < 0.5

@@ -17,9 +17,9 @@ from labelsift.audit.names import NO_PHRASE
 from labelsift.audit.records import CLEAN, NO_LABEL, Candidates, Labels
 from labelsift.audit.ridge import Ridge
 from labelsift.audit.sphere import Sphere, blocks
-from labelsift.audit.tag_context import TINY, VAGUE, Beliefs, Context, fit_context
+from labelsift.audit.tag_context import VAGUE, Beliefs, Context, fit_context
 from labelsift.audit.tag_head import ASINH_SCALE, TagHead
-from labelsift.audit.tag_noise import LinePrior, TagNoise, fit_noise
+from labelsift.audit.tag_noise import LinePrior, Rates, TagNoise, fit_noise
 from labelsift.audit.tag_table import NO, YES, TagTable
 from labelsift.audit.tag_verdicts import (
     EqualFiles,
@@ -30,7 +30,7 @@ from labelsift.audit.tag_verdicts import (
 )
 from labelsift.progress import say, showing, track
 
-USUAL_SLOPE = 3.0  # nats for a standard deviation of a score; only the start of a vague prior
+USUAL_SLOPE = Normal(3, 2)  # in nats for a standard deviation of a score
 # The context's scores are log-odds already, but too sure where few images carry the tag.
 NEARLY_CALIBRATED = LinePrior(Normal(1, 0.5), Normal(0, VAGUE))
 CALIBRATED = LinePrior(Normal(1, 0), Normal(0, 0))
@@ -49,8 +49,8 @@ def audit_tags(
     The groups, copies and equal files are those of the first tag.
     """
     table = TagTable.of(labels)
-    shares, tags = table.shares(), range(len(labels))
-    vague = LinePrior(Normal(USUAL_SLOPE, VAGUE), Normal(logit(shares), VAGUE))
+    shares = table.shares()
+    vague = LinePrior(USUAL_SLOPE, Normal(logit(shares), VAGUE))
     with track("Judging tags", 3) as advance:
         head, image_scores = _regress(features, table, shares, seed, config)
         advance(1)
@@ -59,16 +59,24 @@ def audit_tags(
         context, scores = fit_context(beliefs, table, alone, seed, config)
         del beliefs
         advance(1)
-        unchecked = [unjudged_classes(scores[t], table, t, labels[t], config) for t in tags]
-        by_tag, noise = _judge(scores, table, labels, unchecked, config)
+        noise = fit_noise(scores, table, NEARLY_CALIBRATED, config)
+        if not noise.converged:
+            say("The fit of the noise model has not converged, so its probabilities may be off.")
+        unchecked = [
+            unjudged_classes(
+                noise.log_odds(scores, tag), noise.rates(tag), table, tag, of_tag, config
+            )
+            for tag, of_tag in enumerate(labels)
+        ]
+        by_tag = _judge(scores, table, labels, noise, unchecked, config)
         # Nothing can vouch for the labels that cannot be checked, so they are taught as they are.
         lines = fit_noise(image_scores, table.believing(unchecked), vague, config, rates_of=noise)
         head.fill(slopes=lines.slopes, biases=lines.biases, partners=context.partners)
         head.fill(context_weights=_calibrated(context, noise), balancing=-logit(shares) * balance)
         audits = []
         for tag, (final, untrusted) in enumerate(by_tag):
-            by_image = expit(lines.log_odds(image_scores, tag))
-            figures = _figures(by_image, table.given[tag], noise, tag, untrusted)
+            by_image = lines.log_odds(image_scores, tag)
+            figures = _figures(by_image, table.given[tag], noise.rates(tag), untrusted)
             audits.append(_audit(final, untrusted, by_image, head, unchecked[tag], figures))
         advance(1)
     return audits
@@ -146,15 +154,14 @@ def _judge(
     scores: np.ndarray,
     table: TagTable,
     labels: Sequence[Labels],
+    noise: TagNoise,
     unchecked: list[np.ndarray],
     config: Config,
-) -> tuple[list[tuple[JudgedTag, JudgedTag]], TagNoise]:
-    """Return each tag's verdicts with and without the trusted labels, and the final model."""
-    noise = untrusted_noise = fit_noise(scores, table, NEARLY_CALIBRATED, config)
+) -> list[tuple[JudgedTag, JudgedTag]]:
+    """Return each tag's verdicts with and without the trusted labels."""
+    untrusted_noise = noise
     if any_trusted := any((tag.trusted != NO_LABEL).any() for tag in labels):
         untrusted_noise = fit_noise(scores, table.without_trusted(), NEARLY_CALIBRATED, config)
-    if not noise.converged:
-        say("The fit of the noise model has not converged, so its probabilities may be off.")
     files, by_tag = EqualFiles.of(labels[0]), []
     for tag, of_tag in enumerate(labels):
         log_odds, given = untrusted_noise.log_odds(scores, tag), of_tag.given.astype(np.int8)
@@ -165,7 +172,7 @@ def _judge(
             posterior = files.posterior(noise.log_odds(scores, tag), given, noise.rates(tag))
             final = with_trusted_labels(untrusted, posterior, of_tag, config)
         by_tag.append((final, untrusted))
-    return by_tag, noise
+    return by_tag
 
 
 def _calibrated(context: Context, noise: TagNoise) -> np.ndarray:
@@ -176,16 +183,14 @@ def _calibrated(context: Context, noise: TagNoise) -> np.ndarray:
 
 
 def _figures(
-    by_image: np.ndarray, given: np.ndarray, noise: TagNoise, tag: int, untrusted: JudgedTag
+    log_odds: np.ndarray, given: np.ndarray, rates: Rates, untrusted: JudgedTag
 ) -> dict[str, float]:
     labelled = given != NO_LABEL
-    present, given, count = by_image[labelled], given[labelled], max(labelled.sum(), 1)
-    likelihoods = noise.rates(tag).likelihoods()
-    of_label = (1 - present) * likelihoods[NO, given] + present * likelihoods[YES, given]
+    log_odds, given, count = log_odds[labelled], given[labelled], max(int(labelled.sum()), 1)
     return {
         "epoch": 1,
-        "loss": round(-float(np.log(of_label + TINY).sum() / count), 6),
-        "accuracy_on_given_labels": float(((present > 0.5) == given).sum() / count),
+        "loss": round(-rates.log_likelihood(log_odds, given) / count, 6),
+        "accuracy_on_given_labels": float(((log_odds > 0) == given).sum() / count),
         "flagged": int((untrusted.verdicts.probabilities[:, CLEAN] < 0.5).sum()),
     }
 
@@ -213,7 +218,7 @@ def _audit(
         junk=zeros,
         blamed=np.broadcast_to(NO_PHRASE, count),
         name_usefulness=None,
-        candidates=Candidates(classes, np.c_[1 - by_image, by_image]),
+        candidates=Candidates(classes, expit(np.c_[-by_image, by_image])),
         head=head,  # type: ignore[arg-type]
         unjudged_classes=unchecked,
         class_means=np.zeros((2, 0), np.float32),
