@@ -1,4 +1,8 @@
-"""`--names` with tiny random image-text models, and once with the real one."""
+"""The class names, with tiny random image-text models, and once with the real one."""
+
+import shutil
+import socket
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -14,12 +18,14 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import labelsift
 from labelsift import LabelsiftError
 from labelsift.config import Settings
-from labelsift.data.descriptions import as_words
+from labelsift.data.descriptions import are_words, class_phrases
 from labelsift.engine.embedder import Embedder
+from labelsift.models import hub
 from labelsift.models.backbones import resolve
-from labelsift.models.image_text import TextTower
+from labelsift.models.image_text import TOKENIZER_FILES, TextTower
 from labelsift.models.packed import pack_linear_layers
 from labelsift.models.passes import backbone_pass
+from labelsift.pipeline import class_names
 from labelsift.review.editions import Editions
 from labelsift.review.messages import Queue
 
@@ -50,17 +56,70 @@ def tiny(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"),
+    ("names", "words"),
     [
-        ("aquarium_fish", "aquarium fish"),
-        ("Corn_(maize)___Common_rust_", "corn (maize), common rust"),
-        ("001.Black_footed_Albatross", "black footed albatross"),
-        ("GoldenRetriever", "golden retriever"),
-        ("c01", "c01"),
+        (["aquarium_fish", "GoldenRetriever", "c01"], ["aquarium fish", "golden retriever", "c01"]),
+        (["Corn_(maize)___Common_rust_"], ["corn (maize), common rust"]),
+        (["001.Black_footed_Albatross", "002.Cardinal"], ["black footed albatross", "cardinal"]),
+        (["Boeing 737", "DC-3", "7-Eleven", "C++"], ["boeing 737", "dc-3", "7-eleven", "c++"]),
+        (["30_zone", "50_zone", "60_zone"], ["30 zone", "50 zone", "60 zone"]),
+        (["speed_limit_30", "minus -5", "A+"], ["speed limit 30", "minus -5", "a+"]),
     ],
 )
-def test_folder_spellings_are_read_as_words(name, words):
-    assert as_words(name) == words
+def test_folder_spellings_are_read_as_words(names, words):
+    assert class_phrases(names, {}) == [f"a photo of {text}." for text in words]
+
+
+def test_codes_are_no_words():
+    codes = ["0 1", "n01440764 n01443537", "i ii viii", "class_a class_b", "yes no", "3fa9c 77beef"]
+    assert not any(are_words(names.split()) for names in codes)
+    words = ["ants bees", "001.Albatross 002.Auk", "Boeing_737 Boeing_747", "猫 犬", "Käse Brot"]
+    assert all(are_words(names.split()) for names in words)
+
+
+@pytest.mark.parametrize("case", ["pixels", "folder", "declined", "codes"])
+def test_the_names_model_is_not_touched(case, tiny, colours, tmp_path, monkeypatch):
+    monkeypatch.delattr(class_names, "_Reader")
+    options = {"backbone": "pixels", "config": {"names_model": tiny}}
+    if case == "codes":
+        for number, folder in enumerate(sorted(colours.iterdir())):
+            folder.rename(colours / f"c{number}")
+    elif case == "declined":
+        options["names"] = False
+    elif case == "folder":
+        config = transformers.ViTConfig(**TOWER, image_size=16, patch_size=8)
+        transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "vit")
+        shutil.copy(f"{tiny}/preprocessor_config.json", tmp_path / "vit")
+        options = {"backbone": tmp_path / "vit"}
+    else:
+        options = {"backbone": "pixels"}
+    figures = labelsift.fit(colours, tmp_path / "run", **options).figures["label"]
+    assert (figures["name_usefulness"], figures["junk_checked"]) == (None, False)
+
+
+def test_by_default_a_set_without_junk_is_read_only_in_part(tiny, shared_colours, tmp_path, capsys):
+    options = {"backbone": "pixels", "precision": "float32", "config": {"names_model": tiny}}
+    run = labelsift.fit(shared_colours, tmp_path / "run", **options)
+    assert flags(run.samples) == FLIPPED
+    assert run.figures["label"]["name_usefulness"] is not None
+    assert "more images" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("names", [None, True])
+def test_the_download_is_announced_and_only_insisting_needs_it(
+    names, shared_colours, tmp_path, monkeypatch, capsys
+):
+    def unreachable(*_):
+        raise hub.Unreachable("offline")
+
+    monkeypatch.setattr(hub, "is_cached", lambda _: False)
+    monkeypatch.setattr(class_names, "resolve", unreachable)
+    monkeypatch.setattr(class_names, "_may_download", lambda *_: True)
+    with pytest.raises(LabelsiftError, match="offline") if names else nullcontext():
+        labelsift.fit(shared_colours, tmp_path / "run", backbone="pixels", names=names)
+    said = " ".join(capsys.readouterr().err.split())
+    assert "(1.5 GB, once)" in said and "--no-names" in said
+    assert ("class names are not used" in said) == (names is None)
 
 
 def test_logits_are_those_of_transformers_and_phrases_are_cached(tiny, monkeypatch):
@@ -101,9 +160,13 @@ def test_meaningless_names_do_no_harm_and_predict_needs_no_text_model(
     assert list(run.predict(shared_colours / "red/0.png")["prediction"]) == ["red"]
 
 
-def test_such_a_backbone_serves_for_both(tiny, shared_colours, tmp_path, capsys):
-    labelsift.fit(shared_colours, tmp_path / "run", backbone=tiny, names=True, precision="float32")
-    assert "for the names" not in capsys.readouterr().err
+def test_such_a_backbone_serves_for_both(tiny, shared_colours, tmp_path, monkeypatch):
+    passes, together = [], Embedder.together
+    monkeypatch.setattr(Embedder, "together", lambda *given: passes.append(1) or together(*given))
+    options = {"backbone": tiny, "names": True, "precision": "float32"}
+    run = labelsift.fit(shared_colours, tmp_path / "run", **options)
+    assert run.figures["label"]["name_usefulness"] is not None
+    assert len(passes) == 1
 
 
 @pytest.mark.parametrize(
@@ -127,8 +190,14 @@ def test_mistakes_are_refused_before_any_embedding(
 
 @pytest.mark.network
 @pytest.mark.slow
-def test_the_real_model_finds_text_among_photos(tmp_path):
-    available(Settings.names_model)
+def test_the_real_model_finds_text_among_photos_and_once_cached_needs_no_network(
+    tmp_path, monkeypatch
+):
+    spec = available(Settings.names_model)
+    assert spec.revision == hub.PINNED[spec.name]
+    hub.source_of(spec.name, spec.revision, *TOKENIZER_FILES)
+    attempts = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: attempts.append(address) or [])
     rng = np.random.default_rng(0)
     for name, pixels in zip(("pagoda", "orange_flower"), load_sample_images().images, strict=True):
         (tmp_path / "data" / name).mkdir(parents=True)
@@ -141,6 +210,7 @@ def test_the_real_model_finds_text_among_photos(tmp_path):
     options = {"backbone": "pixels", "precision": "float32", "names": True}
     run = labelsift.fit(tmp_path / "data", tmp_path / "run", **options)
     assert run.figures["label"]["name_usefulness"] > 0.9
+    assert attempts == []
     first = run.samples.iloc[0]
     assert (first["path"], first["verdict"]) == ("pagoda/text.png", "out_of_set")
     assert "looks like a page of text" in first["notes"]

@@ -33,6 +33,29 @@ def test_shuffled_labels_are_unjudged_and_not_called_clean(shared_colours, share
     report = (run.path / "report.html").read_text("utf-8")
     assert "These labels could not be judged" in report
     assert "Cleaning helps" not in report
+    assert "</b> mislabeled" not in report
+    assert run.figures["label"]["noise_interval"] == (0, 1)
+
+
+def test_without_names_junk_is_not_ruled_out(shared_run):
+    headline, interval = summary(shared_run.path).splitlines()[:2]
+    assert "junk tied to a label was not ruled out" in headline
+    assert "90% interval); junk tied to a label was not ruled out" in interval
+    report = (shared_run.path / "report.html").read_text("utf-8")
+    assert "Junk tied to a label was not ruled out" in report
+    assert '<i class="clean"' not in report
+
+
+def test_a_set_with_a_wide_interval_is_not_called_clean(shared_colours, shared_run, tmp_path):
+    table = shared_run.samples[["path"]].assign(label=np.arange(COUNT) % 2)
+    features = np.random.default_rng(0).normal(size=(COUNT, 8)) + 0.5 * table[["label"]].to_numpy()
+    run = labelsift.fit(shared_colours, tmp_path / "run", labels=table, features=features)
+    lowest, highest = run.figures["label"]["noise_interval"]
+    assert (lowest, highest > 0.15) == (0, True)
+    text = summary(run.path)
+    assert "not flagged" in text.splitlines()[0] and " clean," not in text
+    assert "cannot tell hard images from wrong labels" in text
+    assert "labels may be wrong</h2>" in (run.path / "report.html").read_text("utf-8")
 
 
 def test_a_real_minority_is_noted_and_survives_export(tmp_path):
@@ -51,11 +74,14 @@ def test_a_real_minority_is_noted_and_survives_export(tmp_path):
 def test_one_class_under_two_names_is_named_with_advice(colours, tmp_path):
     for number in range(PER_CLASS):
         write_speckles(colours / f"lime/{number}.png", COLOURS["green"], [9, number])
+    assert fit(colours, tmp_path / "apart").figures["label"]["overlapping"] == []
+    for number in range(3):  # the evidence that people use both labels for one thing
+        shutil.copy(colours / f"green/{number}.png", colours / f"lime/copy-{number}.png")
     run = fit(colours, tmp_path / "run")
     assert run.figures["label"]["overlapping"] == [["green", "lime"]]
     assert flags(run.samples) == FLIPPED
     assert {path.split("/")[0] for path in noted(run, "overlapping_classes")} == {"green", "lime"}
-    assert "Overlapping classes: 'green', 'lime'\n  Merge them" in summary(run.path)
+    assert "Overlapping classes: 'green', 'lime'\n  People use these" in summary(run.path)
 
 
 def test_the_share_of_right_flags_leaves_trusted_answers_out(shared_colours, tmp_path):

@@ -11,12 +11,12 @@ from labelsift.audit import audit
 from labelsift.audit.records import NO_LABEL, OUT_OF_SET, Labels
 
 
-def predicted(found, x):
-    return found.head(torch.from_numpy(x))[0].argmax(1).numpy()
+def predicted(result, x):
+    return result.head(torch.from_numpy(x))[0].argmax(1).numpy()
 
 
-def unknown(found, x):
-    return found.head(torch.from_numpy(x))[1].numpy() > 0.5
+def unknown(result, x):
+    return result.head(torch.from_numpy(x))[1].numpy() > 0.5
 
 
 @pytest.mark.parametrize("n_classes", [5, 25])
@@ -26,20 +26,20 @@ def test_tells_flips_from_outsiders_and_names_the_true_class(n_classes):
     kind = rng.choice(3, len(x), p=[0.7, 0.15, 0.15])
     given = np.where(kind == 1, (true + rng.integers(1, n_classes, len(x))) % n_classes, true)
     x[kind == 2] = rng.normal(size=((kind == 2).sum(), SIZE)) * 1.5 * (np.arange(SIZE) >= n_classes)
-    found = audit(x, Labels.plain(given, n_classes))
-    assert f1_score(kind, found.verdicts.kinds, average=None).min() > 0.85
-    assert (found.verdicts.suggested == true)[kind < 2].mean() > 0.97
-    np.testing.assert_allclose(found.verdicts.probabilities.sum(1), 1)
+    result = audit(x, Labels.plain(given, n_classes))
+    assert f1_score(kind, result.verdicts.kinds, average=None).min() > 0.85
+    assert (result.verdicts.suggested == true)[kind < 2].mean() > 0.97
+    np.testing.assert_allclose(result.verdicts.probabilities.sum(1), 1)
 
 
 def test_clean_labels_get_no_flags_and_strangers_are_still_unknown():
     x, true = classes_of([60] * 5)
-    found = audit(x, Labels.plain(true, 5))
-    assert not found.verdicts.kinds.any()
+    result = audit(x, Labels.plain(true, 5))
+    assert not result.verdicts.kinds.any()
     fresh, _ = classes_of([40] * 10, seed=1)
-    assert unknown(found, fresh[:200]).mean() < 0.1
-    assert unknown(found, fresh[200:]).mean() > 0.9
-    assert unknown(found, np.zeros_like(x[:1]))  # a blank frame
+    assert unknown(result, fresh[:200]).mean() < 0.1
+    assert unknown(result, fresh[200:]).mean() > 0.9
+    assert unknown(result, np.zeros_like(x[:1]))  # a blank frame
 
 
 def test_copies_vouch_for_each_other_only_when_they_are_not_grouped():
@@ -73,20 +73,20 @@ def test_classes_too_small_to_judge_are_named_and_not_flagged():
     x, true = classes_of([80, 80, 3, 40, 12])
     x[true == 4] = x[:160:14] + np.random.default_rng(1).normal(size=(12, SIZE)) * 2
     groups = np.where(true == 3, -1, np.arange(len(x))) + 1  # one sender took all of class 3
-    found = audit(x, replace(Labels.plain(true, 5), groups=groups))
-    assert found.unjudged_classes.tolist() == [2, 3, 4]
-    assert not found.judged[np.isin(true, [2, 3])].any()
-    assert found.judged[true < 2].all()
-    assert not found.verdicts.kinds[~found.judged].any()
+    result = audit(x, replace(Labels.plain(true, 5), groups=groups))
+    assert result.unjudged_classes.tolist() == [2, 3, 4]
+    assert not result.judged[np.isin(true, [2, 3])].any()
+    assert result.judged[true < 2].all()
+    assert not result.verdicts.kinds[~result.judged].any()
 
 
 @pytest.mark.parametrize("sizes", [[100] * 5, [400, 100]])
 def test_labels_that_the_features_say_nothing_about_are_not_judged(sizes):
     x, true = classes_of(sizes, distance=0)
-    found = audit(x, Labels.plain(true, len(sizes)))
-    assert found.unjudged_classes.tolist() == list(range(len(sizes)))
-    assert not found.judged.any()
-    assert not found.verdicts.kinds.any()
+    result = audit(x, Labels.plain(true, len(sizes)))
+    assert result.unjudged_classes.tolist() == list(range(len(sizes)))
+    assert not result.judged.any()
+    assert not result.verdicts.kinds.any()
 
 
 def test_flips_into_a_rare_class_that_hardly_shows_are_not_learned_as_a_class():
@@ -100,8 +100,8 @@ def test_accuracy_on_shuffled_labels_is_that_of_guessing():
     x, true = classes_of([80] * 5)
     shuffled = (np.random.default_rng(seed).permutation(true) for seed in range(20))
     fits = [audit(x, Labels.plain(given, 5)) for given in shuffled]
-    assert np.mean([found.agreement for found in fits]) == pytest.approx(0.2, abs=0.03)
-    assert not any(found.judged.any() for found in fits)
+    assert np.mean([result.agreement for result in fits]) == pytest.approx(0.2, abs=0.03)
+    assert not any(result.judged.any() for result in fits)
 
 
 @pytest.mark.parametrize("distance", [1.5, 2.5, 3.5, 5])
@@ -124,26 +124,32 @@ def test_far_outsiders_are_out_of_set_and_unknown_to_the_classifier(n_classes):
     x, true = classes_of([200] * n_classes, shared=10)
     far = np.arange(len(x)) % 20 == 0
     x[far] = np.random.default_rng(1).normal(size=(far.sum(), SIZE)) * 2
-    found = audit(x, Labels.plain(true, n_classes))
-    assert f1_score(far, found.verdicts.kinds == OUT_OF_SET) > 0.9
-    assert unknown(found, x[found.verdicts.kinds == OUT_OF_SET]).mean() > 0.95
+    result = audit(x, Labels.plain(true, n_classes))
+    assert f1_score(far, result.verdicts.kinds == OUT_OF_SET) > 0.9
+    assert unknown(result, x[result.verdicts.kinds == OUT_OF_SET]).mean() > 0.95
 
 
 def test_a_coherent_minority_heads_the_list_but_is_not_flagged():
     x, kind = classes_of([100] * 6 + [20], distance=10)
-    found = audit(x, Labels.plain(kind % 6, 6))
-    assert not found.verdicts.kinds.any()
-    assert set(kind[found.verdicts.probabilities[:, 0].argsort()[:18]]) == {6}
-    assert (predicted(found, x[kind == 6]) == 0).all()
+    result = audit(x, Labels.plain(kind % 6, 6))
+    assert not result.verdicts.kinds.any()
+    assert set(kind[result.verdicts.probabilities[:, 0].argsort()[:18]]) == {6}
+    assert (predicted(result, x[kind == 6]) == 0).all()
 
 
-def test_one_class_under_two_names_is_named_and_its_images_do_not_head_the_list():
+@pytest.mark.parametrize("evidence", ["names", "copies", None])
+def test_confused_classes_overlap_only_if_people_use_both_for_one_thing(evidence):
     x, true = classes_of([200, 100, 100, 100])
     given = np.where((true == 0) & (np.arange(len(x)) % 2 == 0), 4, true)
     given[200:205] = 2
-    found = audit(x, Labels.plain(given, 5))
-    assert found.overlapping.tolist() == [[0, 4]]
-    assert np.flatnonzero(found.verdicts.kinds).tolist() == [*range(200, 205)]
+    names = ("Onion", "b", "c", "d", "Yellow onion" if evidence == "names" else "Shallot")
+    sources = np.arange(len(x))
+    if evidence == "copies":
+        x[1:12:2], sources[1:12:2] = x[:12:2], sources[:12:2]
+    labels = replace(Labels.plain(given, 5), class_names=names, groups=sources, sources=sources)
+    result = audit(x, labels)
+    assert result.overlapping.tolist() == ([[0, 4]] if evidence else [])
+    assert np.flatnonzero(result.verdicts.kinds).tolist() == [*range(200, 205)]
 
 
 def test_seeds_agree_on_the_flags():
@@ -177,9 +183,9 @@ def test_balance_does_not_lose_to_plain_training_on_classes_of_a_few_images():
 
 @pytest.mark.parametrize("x", [np.zeros((40, 3)), np.eye(2), np.arange(40.0)[:, None]])
 def test_degenerate_features_give_finite_probabilities(x):
-    found = audit(x, Labels.plain(np.arange(len(x)) % 2, 2))
-    assert np.isfinite(found.verdicts.probabilities).all()
-    assert all(part.isfinite().all() for part in found.head(torch.tensor(x).float()))
+    result = audit(x, Labels.plain(np.arange(len(x)) % 2, 2))
+    assert np.isfinite(result.verdicts.probabilities).all()
+    assert all(part.isfinite().all() for part in result.head(torch.tensor(x).float()))
 
 
 @pytest.mark.parametrize("n_classes", [15, 20, 35])
@@ -188,3 +194,19 @@ def test_even_flips_among_well_separated_classes_are_all_found(n_classes):
     given = flipped_evenly(true, 0.2)
     kinds = audit(x, Labels.plain(given, n_classes)).verdicts.kinds
     assert f1_score(given != true, kinds == 1) > 0.98
+
+
+@pytest.mark.parametrize("n_classes", [4, 25])
+@pytest.mark.parametrize("copies", [1, 25])
+def test_equal_files_get_one_belief(n_classes, copies):
+    x, true = classes_of([60] * n_classes, shared=6)
+    card, count = np.random.default_rng(1).normal(size=(1, SIZE)) * 2, n_classes * copies
+    x = np.r_[x, x[:1], card.repeat(count, 0)].astype(np.float32)
+    given = np.r_[true, 1, np.arange(count) % n_classes]  # the first image is under two labels
+    files = np.r_[np.arange(len(true)), 0, [len(true)] * count]
+    labels = replace(Labels.plain(given, n_classes), groups=files, sources=files, files=files)
+    verdicts = audit(x, labels).verdicts
+    assert (verdicts.kinds[-count:] == OUT_OF_SET).all()
+    assert np.ptp(verdicts.probabilities[-count:, OUT_OF_SET]) < 1e-4
+    assert verdicts.probabilities[[0, len(true)], 0].sum() <= 1 + 1e-6
+    assert np.flatnonzero(verdicts.kinds[:-count]).tolist() == [len(true)]

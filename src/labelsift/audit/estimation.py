@@ -15,6 +15,7 @@ from labelsift.audit.records import NO_LABEL
 from labelsift.audit.threads import one_blas_thread
 
 NAMES = [field.name for field in fields(Parameters)]
+MOST_STEPS = 500  # of L-BFGS, which usually needs a tenth of them
 FARTHEST = 8  # prior deviations; keeps the line search from overflowing
 CURVATURE = 0.05  # of a row's log-likelihood, roughly: it puts the parameters on one scale
 Priors = dict[str, Normal]
@@ -85,7 +86,7 @@ def maximise(start: Model, evidence: Evidence, chosen: Priors) -> Model:
             jac=True,
             method="L-BFGS-B",
             bounds=optimize.Bounds(-FARTHEST / shrinkage, FARTHEST / shrinkage),
-            options={"maxiter": 500, "maxcor": 20, "gtol": 0.02, "ftol": 1e-7},
+            options={"maxiter": MOST_STEPS, "maxcor": 20, "gtol": 0.02, "ftol": 1e-7},
         )
     # A line search that fails at float32's rounding has converged too: the gradient shows it.
     converged = bool(result.success or np.abs(result.jac).max() < 1)

@@ -46,7 +46,7 @@ def without_numbering(classes: Sequence[str]) -> list[str]:
 def are_words(classes: Sequence[str]) -> bool:
     """Return whether most names say what the class shows, unlike "07", "n0123" or "class_a"."""
     texts = [as_words(name) for name in without_numbering(classes)]
-    # A word that touches a digit is part of a code.
+    # Letters that touch a digit are part of a code.
     words = (re.findall(rf"\b{_LETTER}+\b", text) for text in texts)
     named = sum(any(not _EMPTY_WORDS.fullmatch(word) for word in of_name) for of_name in words)
     return 2 * named >= len(classes)

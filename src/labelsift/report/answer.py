@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from labelsift.audit.interval import is_wide
+from labelsift.report.findings import interval_finding
 from labelsift.runs.record import Comparison, Figures
 
 FEW_RIGHT_FLAGS = 0.7
@@ -12,7 +14,7 @@ STANDARD_ERRORS = 1.96  # 95%
 
 @dataclass(frozen=True)
 class Gain:
-    """The model's accuracy less that of plain training, with its sampling error."""
+    """The model's accuracy less that of the baseline, with its sampling error."""
 
     difference: float
     margin: float
@@ -58,9 +60,19 @@ class Answer:
 
     @property
     def nothing_judged(self) -> bool:
-        """Whether every verdict is a default or a person's answer."""
+        """Whether every verdict is a default or rests on a trusted label."""
         figures = self.figures
         return figures.unjudged > 0 and figures.unjudged >= self.labelled - figures.trusted
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether the noise interval is too wide to call the other labels clean."""
+        interval = self.figures.noise_interval
+        return interval is not None and is_wide(interval) and not self.nothing_judged
+
+    @property
+    def interval_finding(self) -> str | None:
+        return None if self.nothing_judged else interval_finding(self.figures)
 
     @property
     def few_flags_are_right(self) -> bool:
@@ -69,7 +81,7 @@ class Answer:
 
     @property
     def gain(self) -> Gain | None:
-        """None where it cannot be known. On given labels, a right answer may count as wrong."""
+        """None where it cannot be known. On given labels, a right prediction may count as wrong."""
         gain, comparison = Gain.of(self.figures.comparison), self.figures.comparison
         if self.nothing_judged or not (gain and comparison):
             return None

@@ -9,14 +9,22 @@ from labelsift.audit.records import VERDICTS
 from labelsift.data.store import representable
 from labelsift.data.wording import count, some
 from labelsift.report.answer import Answer
-from labelsift.report.findings import attribute_findings, next_commands, set_findings
+from labelsift.report.findings import (
+    JUNK_NOT_RULED_OUT,
+    attribute_findings,
+    next_commands,
+    set_findings,
+)
 from labelsift.runs.folder import REPORT, RunFolder
 
 
 def summary(run: Path, more: Sequence[str] = ()) -> str:
     record, lines = RunFolder(run).record(), []
-    for attribute, figures in record.figures.items():
-        lines += _attribute(Answer(attribute, figures))
+    answers = [Answer(attribute, figures) for attribute, figures in record.figures.items()]
+    if record.tags:
+        lines += _tags(answers)
+    else:
+        lines += [line for answer in answers for line in _attribute(answer)]
     if record.all_right_at_once is not None:
         lines.append(f"All right at once: {record.all_right_at_once:.1%} of test images")
     lines += [
@@ -34,14 +42,20 @@ def summary(run: Path, more: Sequence[str] = ()) -> str:
 def _attribute(answer: Answer) -> list[str]:
     figures = answer.figures
     counts = figures.counts | {"clean": answer.judged_clean, "unjudged": figures.unjudged}
-    shown = [f"{n:,} {kind}" for kind, n in counts.items() if n or kind in VERDICTS]
-    lines = [f"{answer.attribute}: {', '.join(shown)}"]
+    words = {"clean": "not flagged"} if answer.is_uncertain else {}
+    shown = [
+        f"{n:,} {words.get(kind, kind)}" for kind, n in counts.items() if n or kind in VERDICTS
+    ]
+    caveat = "" if figures.junk_checked or answer.nothing_judged else f" ({JUNK_NOT_RULED_OUT})"
+    lines = [f"{answer.attribute}: {', '.join(shown)}{caveat}"]
+    if answer.interval_finding:
+        lines += [f"  {line}" for line in answer.interval_finding.splitlines()]
     if figures.expected_right_flags is not None:
         lines.append(f"  Flags expected to be right: {figures.expected_right_flags:.0%}")
     if comparison := figures.comparison:
         name = "Test accuracy" if comparison.basis == "test" else "Accuracy on given labels"
         plain = comparison.plain_accuracy
-        beside = "" if plain is None else f" (plain training: {plain:.1%})"
+        beside = "" if plain is None else f" (baseline, trained on the given labels: {plain:.1%})"
         held_out = ", out of fold" * (comparison.basis != "test" and bool(figures.per_class))
         lines.append(f"  {name}: {comparison.accuracy:.1%}{beside}{held_out}")
     lines += [f"  {finding}" for finding in attribute_findings(figures)]
@@ -61,17 +75,39 @@ def _attribute(answer: Answer) -> list[str]:
         if len(figures.overlapping) > 5:
             lines.append(f"  And {count(len(figures.overlapping) - 5, 'more set')} of them.")
         lines.append(
-            "  Merge them, or keep them and expect mix-ups. Neither label counts as wrong."
+            "  People use these labels for one thing, so mixing them up counts as no error. "
+            "labelsift rename merges them."
         )
     if answer.gain and answer.gain.outcome == "worse":
         lines.append("  Cleaning does not help here. Look at the flags before you act on them.")
     return lines
 
 
+def _tags(answers: list[Answer]) -> list[str]:
+    """Sum up all tags, since there may be hundreds."""
+    flags = sum(answer.flags for answer in answers)
+    missing = sum(answer.figures.missing_tags for answer in answers)
+    lines = [f"{count(len(answers), 'tag')}: {missing:,} missing, {flags - missing:,} wrong"]
+    if flags:
+        right = sum(answer.flags * (answer.figures.expected_right_flags or 0) for answer in answers)
+        most = [
+            answer.attribute for answer in sorted(answers, key=lambda a: -a.flags) if answer.flags
+        ]
+        lines += [
+            f"  Flags expected to be right: {right / flags:.0%}",
+            f"  Most flagged: {some(most)}",
+        ]
+    if uncertain := [answer.attribute for answer in answers if answer.is_uncertain]:
+        lines.append(f"  The share of wrong labels is uncertain for {some(uncertain)}.")
+    if unjudged := [answer.attribute for answer in answers if answer.nothing_judged]:
+        lines.append(f"  Too rare or too hard to judge: {some(unjudged)}.")
+    return lines
+
+
 def batch_summary(samples: pd.DataFrame) -> str:
     lines = []
-    for attribute, own in samples.groupby("attribute", sort=False):
-        counts = own["verdict"].where(own["judged"], "unjudged").value_counts()
+    for attribute, rows in samples.groupby("attribute", sort=False):
+        counts = rows["verdict"].where(rows["judged"], "unjudged").value_counts()
         kinds = dict.fromkeys([*VERDICTS, *counts.index])
         lines.append(
             f"{attribute}: {', '.join(f'{counts.get(kind, 0):,} {kind}' for kind in kinds)}"
