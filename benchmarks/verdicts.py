@@ -2,26 +2,24 @@
 
     python benchmarks/verdicts.py TASK... [--set NAME=VALUE...] [--json FILE]
     python benchmarks/verdicts.py TASK... --cleanlab      # needs cleanlab[datalab]
-    python benchmarks/verdicts.py TASK... --ablations     # the audit without each of its parts
-    python benchmarks/verdicts.py TASK... --answers       # after 50 answers at random
+    python benchmarks/verdicts.py TASK... --variants      # ablations, and other constants
+    python benchmarks/verdicts.py TASK... --review        # after 100 decisions
 
 A task holds train/CLASS/*, truth.csv (path, kind) and perhaps test/CLASS/*. `--set` takes any
 setting, as in `image_size=98` or `iterative.margin=0.5`. Prints a Markdown table of percentages.
 """
 
 import argparse
-import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
+from scoring import Scores, embedded, interval_scores, key_of, markdown, parse_settings, test_of
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -30,108 +28,70 @@ from sklearn.preprocessing import normalize
 import labelsift
 from labelsift import metrics
 from labelsift.audit import audit
-from labelsift.audit.config import NEVER, Config, Normal
-from labelsift.audit.records import VERDICTS, Labels
-from labelsift.config.loading import load_settings
-from labelsift.models.hardware import choose_device
-from labelsift.pipeline.embedding import embed_splits
-from labelsift.pipeline.inputs import Given, read_splits
+from labelsift.audit.config import DEFAULTS, NEVER, Config
+from labelsift.audit.interval import most_informative_first
+from labelsift.audit.records import NO_LABEL, VERDICTS
 from labelsift.progress import showing
-from labelsift.runs.writing import RunWriter
 
-Rows = Iterator[tuple[str, dict[str, float | None]]]  # a variant's name, and its scores
-ANSWERS, DRAWS = 50, 5
-OFF = Normal(0, 0)
+Rows = Iterator[tuple[str, Scores]]  # a variant's name, and its scores
+DECISIONS, DRAWS = 100, 3
 ABLATIONS: dict[str, dict[str, Any]] = {
     "whole": {},
     "no recursion": {"recursive": False},
-    "no bend": {"knee": 1e2, "usual_sharpness": (3.6, 2.4)},
-    "no class bias": {"class_bias": OFF},
-    "no popularity": {"popularity": OFF},
-    "no look-alikes": {"look_alike_slope": 0},
-    "no pairs": {"pair_log_odds": NEVER},
-    "no second unit": {"guesses_per_error": 0},
+    "no look-alikes": {"look_alike_log_odds": NEVER},
+    "no pair flips": {"pair_flips": False},
+    "no guesses": {"hidden_guesses": 0},
+    "no linear classifier": {"linear_share": 0},
+    "no deviation": {"doubt_per_deviation": 0},
     "no sure mistakes": {"sure_mistakes": 0},
-    "no overlap": {"overlap_accepted": 0},
-    "no scattered outsiders": {"scattered_bias": NEVER},
-    "no foreign outsiders": {"foreign_log_odds": NEVER},
-    "no hidden outsiders": {"hidden_outsiders": 0},
-    "no unusual images": {"unusual_is_junk": 0},
+    "no confusable classes": {"overlap_cosine": 2},
+    "no outsiders": {"outsider_bias": NEVER, "outsider_bias_if_wrong": NEVER},
 }
-
-
-class EmbeddedTask(NamedTuple):
-    features: np.ndarray
-    labels: Labels
-    kinds: np.ndarray
-    test: tuple[np.ndarray, np.ndarray] | None
-
-
-def kinds_of(task: Path, paths: list[str]) -> np.ndarray:
-    return pd.read_csv(task / "truth.csv", index_col="path")["kind"][paths].to_numpy(str)
-
-
-def embedded(task: Path, settings: dict[str, Any]) -> EmbeddedTask:
-    """Take the first two stages of `fit`."""
-    chosen, given = load_settings(settings), Given(task / "train", test=test_of(task))
-    with tempfile.TemporaryDirectory() as out:
-        splits = read_splits(given, RunWriter(Path(out), chosen, overwrite=False))
-    found, test = embed_splits(splits, chosen, choose_device("auto")), None
-    (attribute,), splits = found.splits.attributes, found.splits
-    if found.test:
-        test = (
-            found.test.features,
-            pd.Index(attribute.classes).get_indexer(splits.test.labels["label"]),
-        )
-    kinds = kinds_of(task, splits.train.paths)
-    return EmbeddedTask(found.train.features, attribute.labels, kinds, test)
-
-
-def test_of(task: Path) -> Path | None:
-    return task / "test" if (task / "test").exists() else None
-
-
-def with_answers(task: Path, settings: dict[str, Any]) -> Rows:
-    """Trust the key on some images drawn at random, and score the rest. Each figure is a mean."""
-    x, labels, kinds, _ = embedded(task, settings)
-    key = pd.read_csv(task / "truth.csv", dtype=str, na_filter=False).sort_values("path")
-    scores, true = [], pd.Index([*sorted(set(key["label"])), ""]).get_indexer(key["true_label"])
-    for seed in range(DRAWS):
-        rows = np.random.default_rng(seed).choice(np.flatnonzero(kinds != "unsure"), ANSWERS, False)
-        rest = ~np.isin(np.arange(len(x)), rows)
-        found = audit(x, replace(labels, trusted=np.where(rest, -1, true))).verdicts
-        verdicts, p_clean = np.array(VERDICTS)[found.kinds], found.probabilities[:, 0]
-        scores.append(metrics.verdict_scores(kinds[rest], verdicts[rest], p_clean[rest]))
-    yield f"{ANSWERS} answers", pd.DataFrame(scores, dtype=float).mean().to_dict()
+# The constants that were tuned. constants.py chooses among these values with one data set left out.
+TUNED = ("hidden_guesses", "expected_share", "sure_mistakes", "scale_deviation", "cue_deviation")
+VARIANTS = ABLATIONS | {
+    f"{name}={value:g}": {name: value}
+    for name in TUNED
+    for value in (getattr(DEFAULTS, name) / 2, getattr(DEFAULTS, name) * 2)
+}
 
 
 def with_labelsift(task: Path, settings: dict[str, Any]) -> Rows:
     test = test_of(task)
     with tempfile.TemporaryDirectory() as out:
         run = labelsift.fit(task / "train", out, test=test, config=settings, progress=False)
-        samples, comparison = run.samples, run.figures["label"]["comparison"] if test else {}
-        tested = run.test_samples
-    scores = metrics.verdict_scores(
-        kinds_of(task, samples["path"]),
-        samples["verdict"].to_numpy(),
-        samples["p_clean"].to_numpy(),
-    )
-    accuracies = {"accuracy": comparison.get("accuracy"), "plain": comparison.get("plain_accuracy")}
+        samples, figures, tested = run.samples, run.figures["label"], run.test_samples
+    kinds = key_of(task, samples["path"])["kind"].to_numpy(str)
+    scores = metrics.verdict_scores(kinds, *(samples[c].to_numpy() for c in ("verdict", "p_clean")))
+    scores |= interval_scores(kinds, figures["noise_interval"])
+    comparison = figures["comparison"] if test else {}
+    scores |= {"accuracy": comparison.get("accuracy"), "baseline": comparison.get("plain_accuracy")}
     right = (tested["label"] == tested["prediction"]).to_numpy()
-    error = metrics.calibration_error(right, tested["confidence"].to_numpy(float))
-    yield "labelsift", scores | accuracies | {"ECE": error}
+    scores["ECE"] = metrics.calibration_error(right, tested["confidence"].to_numpy(float))
+    yield "labelsift", scores
 
 
-def with_ablations(task: Path, settings: dict[str, Any]) -> Rows:
-    x, labels, kinds, test = embedded(task, settings)
-    for name, changes in ABLATIONS.items():
-        found = audit(x, labels, config=Config(**changes))
-        verdicts, p_clean = np.array(VERDICTS)[found.verdicts.kinds], found.verdicts.probabilities
-        scores = metrics.verdict_scores(kinds, verdicts, p_clean[:, 0])
-        if test:
-            probabilities = found.head(torch.from_numpy(test[0]))[0].numpy()
-            scores["accuracy"] = metrics.share(metrics.top_k_hits(probabilities, test[1]))
-        yield name, scores
+def with_review(task: Path, settings: dict[str, Any]) -> Rows:
+    """Trust the key on the images that review offers first, fit again, and score the others."""
+    data = embedded(task, settings)
+    p_wrong = 1 - audit(data.features, data.labels, names=data.names).verdicts.probabilities[:, 0]
+    draws = []
+    for seed in range(DRAWS):
+        keys = most_informative_first(
+            p_wrong, np.random.default_rng(seed).permutation(len(p_wrong))
+        )
+        rows = np.argsort(np.where(data.kinds == "unsure", np.inf, keys))[:DECISIONS]
+        rest = ~np.isin(np.arange(len(keys)), rows)
+        labels = replace(data.labels, trusted=np.where(rest, NO_LABEL, data.true_classes))
+        draws.append(data.scores(audit(data.features, labels, names=data.names), rest))
+    yield f"{DECISIONS} decisions", pd.DataFrame(draws, dtype=float).mean().to_dict()
+
+
+def with_variants(task: Path, settings: dict[str, Any]) -> Rows:
+    data = embedded(task, settings)
+    for name, changes in VARIANTS.items():
+        config = Config(**changes)
+        yield name, data.scores(audit(data.features, data.labels, config=config, names=data.names))
 
 
 def with_cleanlab(task: Path, settings: dict[str, Any]) -> Rows:
@@ -141,7 +101,7 @@ def with_cleanlab(task: Path, settings: dict[str, Any]) -> Rows:
     from cleanlab.filter import find_label_issues
     from cleanlab.rank import get_label_quality_scores
 
-    x, labels, kinds, test = embedded(task, settings)
+    x, labels, _, kinds, _, test = embedded(task, settings | {"names": False})
     x, given, tried, accuracies = normalize(x), labels.given, [], []
     lab = Datalab({"given": given}, label_name="given", verbosity=0)
     lab.find_issues(features=x, issue_types={"outlier": {}})
@@ -176,23 +136,6 @@ CLEANLAB_RULES = [
 ]
 
 
-def parse_settings(assignments: list[str]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for assignment in assignments:
-        name, value = assignment.split("=", 1)
-        with suppress(ValueError):
-            value = json.loads(value)
-        table, _, key = name.rpartition(".")
-        (values.setdefault(table, {}) if table else values)[key] = value
-    return values
-
-
-def markdown(table: pd.DataFrame) -> str:
-    cells = table.map(lambda value: "" if pd.isna(value) else f"{value:.1f}").reset_index()
-    lines = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="+", type=Path)
@@ -201,8 +144,8 @@ def main() -> None:
     parser.set_defaults(score=with_labelsift)
     for flag, score in {
         "--cleanlab": with_cleanlab,
-        "--ablations": with_ablations,
-        "--answers": with_answers,
+        "--variants": with_variants,
+        "--review": with_review,
     }.items():
         parser.add_argument(flag, dest="score", action="store_const", const=score)
     given = parser.parse_args()

@@ -1,4 +1,4 @@
-"""Junk that is tied to its label, which only names or trusted labels can tell from a real minority."""
+"""Junk that is tied to its label, which only names or people can tell from a real minority."""
 
 from dataclasses import replace
 

@@ -33,7 +33,7 @@ def case():
     true[:30:2] = 3
     labels = Labels.plain(flipped_evenly(true, 0.2), K)
     rounds, rng = rounds_of(x, labels), np.random.default_rng(0)
-    rounds.likeness = replace(rounds.likeness, overlapping=np.array([[0, 3]]))
+    rounds.likeness = replace(rounds.likeness, confusable=np.array([[0, 3]]))
     cues = {
         "outsider_cues": rng.normal(0, 0.3, (65, 3)),
         "deviation": rng.normal(1, 2, 65),
@@ -85,7 +85,7 @@ def written_out(model, evidence, given):
     by_neighbours = 1 - (0.3 / (0.4 - random * 0.6)) ** 2
     shown = c.hidden_guesses * looks * max(by_neighbours, (rates["alike"] - sure) / error)
     guess = shown + c.expected_share * hidden * (hidden * error / (hidden * error + random)) ** 2
-    blame = (sure / (rates["alike"] + rates["uniform"])) ** 2
+    blame = (sure / rates["alike"]) ** 2
     assert 0.05 < min(blame, guess) < max(blame, guess) < 0.95
 
     acceptable = np.array([[k == y or {k, y} == {0, 3} for k in range(K)] for y in given])

@@ -40,7 +40,7 @@ class Config:
     # add up to this times e.
     hidden_guesses: float = 1.5
     # The point estimate takes this share of those hidden guesses, and the noise interval all.
-    expected_share: float = 0.2
+    expected_share: float = 0.125
     # The linear classifier's share in the doubt about a label; the kernel one has the rest.
     linear_share: float = 0.7
     # A standard deviation of distance from the core of the class adds this many nats of doubt.

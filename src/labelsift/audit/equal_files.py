@@ -21,7 +21,7 @@ def pooled(posterior: np.ndarray, model: Model, evidence: Evidence, labels: Labe
     table = pd.DataFrame({"file": labels.files, "label": labels.given})
     table = table[labels.given != NO_LABEL]
     distinct = table.drop_duplicates()
-    observed = distinct.index[distinct["file"].duplicated(keep=False)].to_numpy()
+    observed = distinct.index[distinct["file"].duplicated(keep=False)].to_numpy(copy=True)
     if not len(observed):
         return posterior
     unlisted, outsider = labels.n_classes, labels.n_classes + 1

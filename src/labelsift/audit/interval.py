@@ -59,7 +59,11 @@ def narrowed(
 
     values, sizes = on_grid(np.ones(len(known), bool), np.zeros(len(known)))
     middle = np.clip(p_wrong.mean(), *interval)
-    quantiles = [0, interval[0], middle, interval[1], 1], [0, TAIL, 0.5, 1 - TAIL, 1]
+    far = min(2 * interval[1] - middle, 1)  # the prior allows any share, but hardly any beyond this
+    quantiles = (
+        [0, interval[0], middle, interval[1], far, 1],
+        [0, TAIL, 0.5, 1 - TAIL, 1 - TAIL**2, 1],
+    )
     below = np.interp(expit(values) @ sizes / len(known), *quantiles)
     log_weight = np.log(np.diff(below, prepend=0) + 1e-300) + norm.logpdf(steps)[:, None]
     for rows, sign in ((wrong, 1), (known & ~wrong, -1)):

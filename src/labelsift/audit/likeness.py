@@ -1,7 +1,7 @@
 """Which classes look alike, and which overlap."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,7 +25,9 @@ class Likeness:
     scale: float  # makes the rows of A sum to 1 on average
     row_sums: np.ndarray
     row_maxima: np.ndarray
-    overlapping: np.ndarray  # (pairs, 2)
+    # (pairs, 2) classes that the features cannot tell apart, so that neither label is held wrong
+    confusable: np.ndarray
+    overlapping: np.ndarray  # those of them that people use for one thing
 
     @classmethod
     def of(
@@ -37,10 +39,12 @@ class Likeness:
         means = unit(
             np.asarray(sum(members[block].T @ sphere[rows[block]] for block in parts))[:-1]
         )
-        return cls.from_means(means, _overlapping(means, labels, predicted, config), config)
+        confusable = _confusable(means, labels, predicted, config)
+        one_thing = np.array([_used_for_one_thing(labels, *pair) for pair in confusable], bool)
+        return replace(cls.from_means(means, confusable, config), overlapping=confusable[one_thing])
 
     @classmethod
-    def from_means(cls, means: np.ndarray, overlapping: np.ndarray, config: Config) -> "Likeness":
+    def from_means(cls, means: np.ndarray, confusable: np.ndarray, config: Config) -> "Likeness":
         n_classes = len(means)
         some = means[sample(np.arange(n_classes), BLOCK, 0)]
         cosines = (some @ some.T)[~np.eye(len(some), dtype=bool)]
@@ -51,7 +55,7 @@ class Likeness:
             weights[np.arange(len(block)), block] = 0
             sums[block], maxima[block] = weights.sum(1), weights.max(1)
         scale = 1 / float(sums.mean())
-        return cls(means, slope, scale, sums * scale, maxima * scale, overlapping)
+        return cls(means, slope, scale, sums * scale, maxima * scale, confusable, confusable[:0])
 
     def entries(self, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
         """Return A[class, given label] for each row's candidate `classes`."""
@@ -64,29 +68,25 @@ class Likeness:
         return entries
 
     def overlaps(self, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
-        """Return whether each of a row's `classes` overlaps with its given label."""
+        """Return whether each of a row's `classes` is confusable with its given label."""
         overlaps, width = np.zeros(classes.shape, bool), len(self.means) + 1
-        rows = np.isin(given, self.overlapping)
-        pairs = np.r_[self.overlapping, self.overlapping[:, ::-1]]
+        rows = np.isin(given, self.confusable)
+        pairs = np.r_[self.confusable, self.confusable[:, ::-1]]
         overlaps[rows] = np.isin(classes[rows] * width + given[rows, None], pairs @ [width, 1])
         return overlaps
 
 
-def _overlapping(
+def _confusable(
     means: np.ndarray, labels: Labels, predicted: np.ndarray, config: Config
 ) -> np.ndarray:
-    """Return the pairs of classes that people use for one thing.
-
-    That the classifier confuses them is not enough, as weak features do that to any two.
-    """
+    """Return the pairs of classes whose means are alike, and whose images often change sides."""
     moved = (labels.given != NO_LABEL) & (labels.given != predicted)
     sizes = np.bincount(labels.given[labels.given != NO_LABEL], minlength=labels.n_classes)
     pairs = np.sort(np.c_[labels.given, predicted][moved], axis=1)
     pairs, pair_of = np.unique(pairs, axis=0, return_inverse=True)
     exchange = np.bincount(pair_of.ravel(), 1 / sizes[labels.given[moved]], len(pairs))
     pairs = pairs[exchange > config.overlap_exchange]
-    pairs = pairs[(means[pairs[:, 0]] * means[pairs[:, 1]]).sum(1) > config.overlap_cosine]
-    return pairs[[_used_for_one_thing(labels, *pair) for pair in pairs]] if len(pairs) else pairs
+    return pairs[(means[pairs[:, 0]] * means[pairs[:, 1]]).sum(1) > config.overlap_cosine]
 
 
 def _used_for_one_thing(labels: Labels, first: int, second: int) -> bool:

@@ -40,7 +40,6 @@ class Attribution:
 
         error = max(1 - mean_over_members(p), 1e-6)
         look_alike_rate = mean_over_members(transitions.look_alike_rate)
-        fitted_rate = look_alike_rate + mean_over_members(transitions.uniform_rate)
         sure_mistakes, random_rate = config.sure_mistakes * error**2, _random_rate(model, evidence)
 
         # Equation 5. Annotators who confuse clear images guess on hard ones.
@@ -63,7 +62,7 @@ class Attribution:
             "highest": min(2 * shown + hidden, 1),
         }
         # Equation 6. Errors far commoner than the classifier's sure mistakes are real.
-        classifier_share = min(sure_mistakes / (fitted_rate + TINY), 1) ** 2
+        classifier_share = min(sure_mistakes / (look_alike_rate + TINY), 1) ** 2
         return cls(classifier_share, exponents, sure_mistakes * human_made)
 
 

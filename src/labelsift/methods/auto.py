@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelsift.audit.config import Config
+from labelsift.config.modes import MODES
 from labelsift.engine.job import Job
 from labelsift.engine.method import EpochFigures, Method, Snapshot, Task
 from labelsift.methods.audited import Audited
@@ -38,7 +39,7 @@ class Auto(Audited):
 
     @classmethod
     def prepare(cls, job: Job) -> list[Method]:
-        kind = AutoFinetune if job.settings.mode == "finetune" else cls
+        kind = AutoFinetune if MODES[job.settings.mode].pretrained else cls
         return [kind(task) for task in job.tasks()]
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:

@@ -51,3 +51,5 @@ class Trained:
     history: list[list[dict[str, Any]]]  # a row for each epoch, counted from 1
     noise_units: list[np.ndarray | None]  # (units, true class, given label)
     baselines: list[BaselineModel | None]  # None where there is nothing fair to compare on
+    # From features that had not yet learned the labels. None where the method has no such audit.
+    noise_intervals: list[tuple[float, float] | None]

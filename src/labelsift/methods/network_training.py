@@ -11,6 +11,8 @@ from labelsift.engine.fixed_layers import FixedOutputs
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.job import Job
 from labelsift.engine.loop import NetworkInputs
+from labelsift.engine.method import Method
+from labelsift.methods.audited import Audited
 from labelsift.methods.baseline_model import train_baselines
 from labelsift.methods.interface import BaselineModel, Problem, Trained
 from labelsift.methods.registry import METHODS
@@ -62,7 +64,15 @@ def train_network(network: Network, problem: Problem) -> Trained:
         ],
         noise_units=[method.noise_units() for method in methods],
         baselines=baselines,
+        noise_intervals=[_noise_interval(method) for method in methods],
     )
+
+
+def _noise_interval(method: Method) -> tuple[float, float] | None:
+    if not isinstance(method, Audited) or method.noise_interval.isnan().any():
+        return None
+    lowest, highest = method.noise_interval.tolist()
+    return lowest, highest
 
 
 def _baselines(job: Job, problem: Problem) -> list[BaselineModel | None]:

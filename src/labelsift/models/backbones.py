@@ -109,11 +109,10 @@ def _timm_architecture(name: str, image_size: int | None) -> BackboneSpec:
 
 
 def _timm_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
-    steps = Preprocessing(
-        config["input_size"][-1],
-        tuple(config["mean"]),
-        tuple(config["std"]),
-        None if config.get("crop_mode") == "squash" else min(config.get("crop_pct", 0.875), 1.0),
-        config.get("interpolation", "bicubic"),
-    )
+    from timm.data import resolve_data_config
+
+    data = resolve_data_config(pretrained_cfg=config)
+    crop_share = None if data["crop_mode"] == "squash" else min(data["crop_pct"], 1.0)
+    mean, std = tuple(data["mean"]), tuple(data["std"])
+    steps = Preprocessing(data["input_size"][-1], mean, std, crop_share, data["interpolation"])
     return steps.at_size(image_size)
