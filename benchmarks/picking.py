@@ -36,8 +36,7 @@ def picked(features: np.ndarray, labels: Labels, result: Audit, count: int) -> n
     """Choose as `pick` does, from an audit in place of a run."""
     unlabelled, probabilities = labels.given == NO_LABEL, result.verdicts.probabilities
     candidates, p_member = result.candidates, 1 - probabilities[:, OUT_OF_SET]
-    weights = getattr(result, "posterior", None)
-    weights = candidates.probabilities if weights is None else weights
+    weights = candidates.probabilities if result.posterior is None else result.posterior
     alternatives = Alternatives(candidates.classes, weights).without(labels.given)
     likeliest = np.where(
         unlabelled,

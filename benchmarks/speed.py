@@ -51,7 +51,7 @@ WHOLE_SET_STEPS = (
     "labelsift.models.embedding.appearance_of",
     "labelsift.pipeline.embedding.pictures_of",
     "labelsift.pipeline.results.faults_of",
-    "labelsift.pipeline.results.new_samples",
+    "labelsift.pipeline.results.evaluate",
 )
 
 

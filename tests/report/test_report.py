@@ -262,3 +262,14 @@ def test_five_hundred_tags_are_one_small_section(page_of):
     assert "+ tag 1 90% 0.png" in text
     assert "− tag 2 88% 2.png" in text
     assert len(page) < 100_000
+
+
+def test_a_copy_without_tags_differs_from_one_with_a_tag(page_of):
+    files = [
+        (0, "train", "0.png", "sea", "labels differ"),
+        (0, "train", "1.png", "", "labels differ"),
+    ]
+    duplicates = pd.DataFrame(files, columns=["picture", "split", "path", "label", "problem"])
+    text = text_of(page_of(tagged_samples(["sea", "sky"]), tags=TAG_FORMAT, duplicates=duplicates))
+    assert "1 picture under more than one label" in text
+    assert "sea 0.png no tags 1.png" in text

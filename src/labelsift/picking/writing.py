@@ -39,9 +39,8 @@ def write_tasks(
     run, classes = reviewed.run, results.record.classes
     stores = run.stores(results, moved_to)
     store = stores["train"]
-    config = label_studio.files(pd.DataFrame(columns=["name"]), classes, results.record.tag_format)[
-        "config.xml"
-    ]
+    no_flags = pd.DataFrame(columns=["name"])
+    config = label_studio.files(no_flags, classes, results.record.tag_format)["config.xml"]
     if out.suffix.lower() == ".json":
         root, storage = store.root.parent, store.root
         files = [file for path in paths if (file := store.file(path))]

@@ -54,7 +54,10 @@ def _problems(duplicates: pd.DataFrame, attributes: int) -> pd.DataFrame:
         f"in training and {split} sets": occurs_in("train") & occurs_in(split)
         for split in HELD_OUT_SPLITS
     }
-    return pd.DataFrame(problems | {LABELS_DIFFER: (distinct_labels > 1).any(axis="columns")})
+    # An empty set of tags reads like no label here, so only the fit can tell that it differs.
+    by_the_fit = (duplicates["problem"] == LABELS_DIFFER).groupby(pictures).any()
+    differ = (distinct_labels > 1).any(axis="columns") | by_the_fit
+    return pd.DataFrame(problems | {LABELS_DIFFER: differ})
 
 
 def _picture(files: pd.DataFrame, problems: list[str]) -> Picture:

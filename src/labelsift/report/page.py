@@ -38,7 +38,7 @@ def render(results: Results, store: ImageStore, run: Path) -> bytes:
     details = [
         Details.of(results, answer.attribute, per_grid, len(detailed)) for answer in detailed
     ]
-    copies = Copies.of(results.duplicates, len(record.classes))
+    copies = Copies.of(results.duplicates, 1 if tags else len(record.classes))
     shown = [rows for part in details for rows in (*part.likeliest.values(), part.unusual)]
     shown += tags.likeliest.values() if tags else ()
     paths = [path for rows in shown for path in rows["path"]]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from labelsift.data.tag_format import YES
 from labelsift.report.details import IMAGES_PER_TURN, MAX_CLASSES
 from labelsift.runs.record import Figures
 from labelsift.runs.results import Results
@@ -26,13 +27,13 @@ class TagSummary:
     @classmethod
     def of(cls, results: Results, images_per_grid: int) -> "TagSummary":
         samples, figures = results.samples, results.record.figures
-        given, flagged = samples["label"] == "yes", samples["verdict"] == "mislabeled"
+        given, flagged = samples["label"] == YES, samples["verdict"] == "mislabeled"
         marks = pd.DataFrame(
             {"given": given, "missing": flagged & ~given, "wrong": flagged & given}
         )
         by_tag = marks.groupby(samples["attribute"]).sum().reindex(list(figures), fill_value=0)
         counts = {str(name): int(total) for name, total in by_tag.sum().items()}
-        by_tag["judged"] = ["yes" not in of_tag.too_small for of_tag in figures.values()]
+        by_tag["judged"] = [YES not in of_tag.too_small for of_tag in figures.values()]
         scores = pd.DataFrame(map(_scores, figures.values()), by_tag.index, dtype=float)
         most_flags_first = (-by_tag["missing"] - by_tag["wrong"]).argsort(kind="stable")
         listed = by_tag.join(scores).iloc[most_flags_first[:MAX_CLASSES].to_numpy()]
@@ -56,7 +57,7 @@ class TagSummary:
 
 
 def _scores(figures: Figures) -> dict[str, float | None]:
-    of_tag = figures.per_class.get("yes", {})
+    of_tag = figures.per_class.get(YES, {})
     return {name: of_tag.get(name) for name in ("precision", "recall")}
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelsift.audit.records import NO_LABEL
 from labelsift.data.store import ImageStore
+from labelsift.data.tag_format import NO, YES
 from labelsift.review.messages import Filter, NewDecisions
 from labelsift.review.worklist import TYPICAL_IMAGES, Worklist
 from labelsift.runs.decisions import Decision
@@ -20,7 +21,6 @@ from labelsift.runs.splits import all_samples, picture_numbers
 ATTRIBUTE = "tags"  # the one attribute that the page knows
 KEYS = 10  # the digits. With no more tags than that, every image shows them all
 WORTH_SHOWING = 0.1  # with more, an absent tag is shown from this probability of being missing
-YES = 1  # the number of the class "yes"
 
 
 class TagWorklist(Worklist):
@@ -32,7 +32,7 @@ class TagWorklist(Worklist):
     def __init__(self, reviewed: ReviewedRun) -> None:
         self._reviewed, stored = reviewed, all_samples(reviewed.stored)
         self.tags = list(reviewed.stored.record.classes)
-        self.classes = {ATTRIBUTE: self.tags}
+        self.classes, self._votes = {ATTRIBUTE: self.tags}, reviewed.stored.votes
         images = stored.drop_duplicates(["split", "path"], ignore_index=True)
         self._files = pd.MultiIndex.from_frame(images[["split", "path"]])
         self._images = images.assign(
@@ -48,15 +48,15 @@ class TagWorklist(Worklist):
 
     def set_decisions(self, log: Sequence[Decision]) -> None:
         pairs = all_samples(self._reviewed.results(log))
-        decided, given = pairs["decided_class"] != NO_LABEL, pairs["label"] == "yes"
+        decided, given = pairs["decided_class"] != NO_LABEL, pairs["label"] == YES
         is_open = (pairs["verdict"] == "mislabeled") & ~pairs["trusted"]
         flagged = (pairs["verdict"] == "mislabeled") | (decided & pairs["prior_flagged"])
         self._pairs = pairs = pairs.assign(
             row=self._image_rows(pairs),
             tag=pd.Index(self.tags).get_indexer(pd.Index(pairs["attribute"])),
             given=given,
-            suggested=pairs["suggested_label"] == "yes",
-            has_tag=pairs["trusted_class"].eq(YES).where(pairs["trusted"], given),
+            suggested=pairs["suggested_label"] == YES,
+            has_tag=np.where(pairs["trusted"], pairs["suggested_label"] == YES, given),
             decided=decided,
             is_open=is_open,
             flagged=flagged,
@@ -142,10 +142,10 @@ class TagWorklist(Worklist):
             digest, path, split = self.samples.loc[row, ["digest", "path", "split"]]
             chosen = set(json.loads(step.classes[row] or "[]"))
             labels = dict(zip(pairs["tag"], pairs["label"], strict=True))
-            omitted = "no" if pairs["labelled"].any() else ""  # the label of a pair without a row
+            omitted = NO if pairs["labelled"].any() else ""  # the label of a pair without a row
             tags = pairs["tag"][pairs["decided"]] if step.clear else {*self._shown(pairs), *chosen}
             for tag in sorted(tags):
-                true_class, label = "yes" if tag in chosen else "no", labels.get(tag, omitted)
+                true_class, label = YES if tag in chosen else NO, labels.get(tag, omitted)
                 decisions.append(
                     Decision(self.tags[tag], digest, path, true_class, split, label, step.clear)
                 )
@@ -179,9 +179,9 @@ class TagWorklist(Worklist):
         if step[0].cleared:
             return ["cleared"]
         changes = [
-            f"{'+' if decision.true_class == 'yes' else '−'}{decision.attribute}"
+            f"{'+' if decision.true_class == YES else '−'}{decision.attribute}"
             for decision in step
-            if (decision.true_class == "yes") != (decision.label == "yes")
+            if (decision.true_class == YES) != (decision.label == YES)
         ]
         return changes or ["kept"]
 

@@ -4,21 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from labelsift.runs.class_edits import edited_name
-from labelsift.runs.reviewed import ReviewedRun
-
 CLASSES_SHOWN, ANNOTATORS_SHOWN = 6, 8
 KEY = ["attribute", "split", "path"]
 
 
-def vote_tallies(reviewed: ReviewedRun, samples: pd.DataFrame) -> list[dict[str, Any]]:
+def vote_tallies(votes: pd.DataFrame, samples: pd.DataFrame) -> list[dict[str, Any]]:
     """Return, for each sample, the number of votes and who voted for its commonest classes."""
-    votes = reviewed.stored.votes
     votes = votes[votes["path"].isin(samples["path"])]
     voters: dict[tuple, dict[str, list[str]]] = {}
     for *key, annotator, label in votes[[*KEY, "annotator", "label"]].to_numpy():
-        name = edited_name(reviewed.edits.pending, key[0], label) or label
-        voters.setdefault(tuple(key), {}).setdefault(name, []).append(annotator)
+        voters.setdefault(tuple(key), {}).setdefault(label, []).append(annotator)
     return [_tally(voters.get(tuple(key), {})) for key in samples[KEY].to_numpy()]
 
 

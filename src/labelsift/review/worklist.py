@@ -41,7 +41,7 @@ class Worklist:
     def set_decisions(self, log: Sequence[Decision]) -> None:
         results = self._reviewed.results(log)
         samples = all_samples(results)
-        self.classes = results.record.classes
+        self.classes, self._votes = results.record.classes, results.votes
         self._is_decided = samples["decided_class"].to_numpy() != NO_LABEL
         self.samples = samples.assign(
             picture=self._pictures,
@@ -137,7 +137,7 @@ class Worklist:
         shown = shown.assign(trusted=shown["trusted"] & ~self._is_decided[rows])
         copies = self.copies_of(rows)
         entries = shown.reset_index(names="row").to_dict("records")
-        tallies = vote_tallies(self._reviewed, self.samples.iloc[rows])
+        tallies = vote_tallies(self._votes, self.samples.iloc[rows])
         return [
             entry | copies[entry["row"]] | tally
             for entry, tally in zip(entries, tallies, strict=True)

@@ -32,7 +32,7 @@ export function inspect(view) {
       ];
   $("#inspector").replaceChildren(
     element("div.subject", largePhoto(view.row), entry.rows ? groupFacts(entry, targets) : sampleFacts(entry, view)),
-    element("div.comparison", ...strips),
+    element("div.comparison", setup.tags && tagButtons(entry), ...strips),
   );
 }
 
@@ -49,7 +49,6 @@ function sampleFacts(sample, view) {
   const [kind, decision] = decisionOn(sample.row, sample.label);
   return element(
     "div.facts",
-    setup.tags && tagButtons(sample),
     kind && element(`b.now.tinted.${kind}`, kind === "unsaved" ? decision : `Decided: ${decision}`),
     kind && button("withdraw", "X", "Clear this decision"),
     element("p.path.muted", sample.path),

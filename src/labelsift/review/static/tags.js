@@ -41,7 +41,7 @@ export class TaggedSamples extends Samples {
   caption(sample) {
     const flags = sample.tags.filter(({ flag }) => flag);
     const line = ({ tag, flag, probability }) =>
-      element("p", element(`b.tinted.${flag}`, flag === "missing" ? "+ " : "− ", element("bdi", setup.tags[tag])), element("span.muted", probability && percent(probability)));
+      element("p", element(`b.tinted.${flag}`, flag === "missing" ? "+" : "−", element("bdi", setup.tags[tag])), element("span.muted", probability && percent(probability)));
     return element(
       "figcaption",
       element("p", element("bdi", readable(sample.label) || "no label")),
