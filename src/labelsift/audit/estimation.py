@@ -104,14 +104,14 @@ def _commonest_errors(model: Model, evidence: Evidence) -> tuple[Tensor, Tensor]
     )
     classes, labels = np.arange(n_classes), np.ravel(counts.argmax(axis=1))
     forward, reverse = counts[classes, labels], counts[labels, classes]
-    symmetry = np.minimum(reverse / (forward + TINY), 1)
+    symmetry = np.minimum((reverse + 0.5) / (forward + 0.5), 1)  # a few errors show no direction
     return torch.as_tensor(np.where(forward > 0, labels, NO_LABEL)), torch.as_tensor(symmetry)
 
 
 def _significant_pairs(model: Model, evidence: Evidence, symmetry: Tensor) -> Tensor:
     """Keep a pair flip only if it raises the log-likelihood by more than its penalty.
 
-    The penalty is that of choosing one label among all. The classifier's own confusions look like
+    The penalty is that of choosing one pair among all. The classifier's own confusions look like
     a flip too. They run both ways, between classes whose means are close, and as far as the pair
     does the same, the penalty grows with the number of images that the classifier gets wrong.
     """
@@ -128,4 +128,4 @@ def _significant_pairs(model: Model, evidence: Evidence, symmetry: Tensor) -> Te
     squared_distance = (means - means[model.pairs]).square().sum(1) + 1e-6
     closeness = squared_distance.clamp(max=1) ** -2
     confusion = by_class(prior * (1 - p)) * symmetry.sqrt() * closeness / 2
-    return gain > math.log(n_classes) + confusion
+    return gain > math.log(n_classes**2) + confusion
