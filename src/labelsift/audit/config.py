@@ -21,7 +21,7 @@ class Config:
     # More classes need a sharper softmax: 1 / temperature is about a + b log(classes).
     usual_sharpness: tuple[float, float] = (5.2, 3.4)
     # The deviation of the prior on the log of that temperature.
-    scale_deviation: float = 0.2
+    scale_deviation: float = 0.15
     # The linear classifier adds this many mean variances to its covariance.
     linear_shrinkage: float = 3.0
 

@@ -79,17 +79,22 @@ def maximise(start: Model, evidence: Evidence, chosen: Priors) -> Model:
         return total.item(), gradient.numpy()
 
     flat = torch.cat([value.flatten() for value in first]).numpy()
+    # The weight of remoteness may only fall, or the classifier's errors on slightly unusual images
+    # would turn those into outsiders.
+    lowest, highest = -FARTHEST / shrinkage, FARTHEST / shrinkage
+    highest[np.cumsum(sizes)[NAMES.index("log_cue_factors")] - 1] = 0
     with one_blas_thread():
         result = optimize.minimize(
             loss,
             (flat - means) / np.where(steps > 0, steps, np.inf),
             jac=True,
             method="L-BFGS-B",
-            bounds=optimize.Bounds(-FARTHEST / shrinkage, FARTHEST / shrinkage),
+            bounds=optimize.Bounds(lowest, highest),
             options={"maxiter": MOST_STEPS, "maxcor": 20, "gtol": 0.02, "ftol": 1e-7},
         )
     # A line search that fails at float32's rounding has converged too: the gradient shows it.
-    converged = bool(result.success or np.abs(result.jac).max() < 1)
+    remaining = np.clip(result.x - result.jac, lowest, highest) - result.x
+    converged = bool(result.success or np.abs(remaining).max() < 1)
     return replace(model_at(torch.tensor(result.x)), converged=converged)
 
 
