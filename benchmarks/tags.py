@@ -81,7 +81,8 @@ def quality(task: Path, image_size: int) -> pd.DataFrame:
         options = {"labels": task / "labels.csv", "image_size": image_size, "progress": False}
         run = labelsift.fit(task / "images", Path(folder) / "run", **options)
         samples = run.samples
-        features = pd.DataFrame(run.features, samples["path"].drop_duplicates()).loc[true.index]
+        features = pd.DataFrame(run.features, samples["path"])  # a row for each image and tag
+    features = features[~features.index.duplicated()].loc[true.index]
     p_clean = samples.pivot(index="path", columns="attribute", values="p_clean")
     doubt = 1 - p_clean.reindex_like(true).fillna(1).to_numpy()
     ours = score(wrong, doubt, doubt > 0.5)

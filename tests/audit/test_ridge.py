@@ -12,14 +12,19 @@ X, Y = np.random.default_rng(0).normal(size=(80, 30)), np.random.default_rng(1).
 SPHERE, LABELS = Sphere.of(X), Labels(Y, 3, np.full(80, -1), ROWS // 4)
 
 
+@pytest.fixture(autouse=True)
+def one_penalty(monkeypatch):
+    monkeypatch.setattr(ridge, "PENALTIES", [0.5])
+
+
 def fitted():
-    return ridge.Ridge(SPHERE, ROWS, LABELS, 0, Config(penalties=(0.5,), sharpness=2))
+    return ridge.Ridge(SPHERE, ROWS, LABELS, 0, Config(sharpness=2))
 
 
 def gathered(parts):
     scores = np.full((80, 4), np.nan)
-    for rows, own in parts:
-        scores[rows] = own
+    for rows, values in parts:
+        scores[rows] = values
     return scores
 
 
@@ -29,10 +34,12 @@ def test_scores_are_those_of_kernel_ridge_fitted_without_the_group(kept_bytes, b
     monkeypatch.setattr(ridge, "BLOCK", block)  # a group above it is refitted
     scores = gathered(fitted().left_out(ridge.one_hot(Y, 3)))
     for group in range(20):
-        own = LABELS.groups == group
+        members = LABELS.groups == group
         oracle = KernelRidge(alpha=0.5, kernel="rbf", gamma=1)  # exp(2 (cos - 1)) on a sphere
-        oracle.fit(SPHERE[ROWS[~own]], np.eye(4)[Y[~own]])
-        np.testing.assert_allclose(scores[own], oracle.predict(SPHERE[ROWS[own]]), atol=3e-3)
+        oracle.fit(SPHERE[ROWS[~members]], np.eye(4)[Y[~members]])
+        np.testing.assert_allclose(
+            scores[members], oracle.predict(SPHERE[ROWS[members]]), atol=3e-3
+        )
 
 
 def test_no_score_depends_on_the_labels_of_the_fold_that_is_set_aside():
@@ -44,3 +51,22 @@ def test_no_score_depends_on_the_labels_of_the_fold_that_is_set_aside():
 
     np.testing.assert_allclose(scores(Y, 2), scores(changed, 2), atol=1e-6, equal_nan=False)
     assert not np.allclose(scores(Y, 1), scores(changed, 1), atol=0.01)
+
+
+def test_dense_targets_give_what_sparse_ones_do():
+    model, targets = fitted(), ridge.one_hot(Y, 3)
+    np.testing.assert_allclose(model.weights(targets.toarray()), model.weights(targets), atol=1e-4)
+    dense, sparse = (gathered(model.left_out(kind)) for kind in (targets.toarray(), targets))
+    np.testing.assert_allclose(dense, sparse, atol=1e-4, equal_nan=False)
+
+
+def test_the_penalty_is_chosen_for_the_targets_where_they_are_given(monkeypatch):
+    monkeypatch.setattr(ridge, "PENALTIES", [100, 0.1])
+    noise = np.random.default_rng(2).standard_normal((80, 20), np.float32)
+
+    def error(**given):
+        parts = ridge.Ridge(SPHERE, ROWS, LABELS, 0, Config(), **given).left_out(noise)
+        return sum(np.square(scores - noise[rows]).sum() for rows, scores in parts)
+
+    # Noise is best predicted by the penalty under which nothing is learned.
+    assert error(targets=noise) < 0.9 * error()

@@ -27,7 +27,7 @@ class TagHead(nn.Module):
     landmarks: Tensor
     sharpness: Tensor
     weights: Tensor  # a column for each tag
-    offsets: Tensor  # make the score 0 at the commoner label
+    offsets: Tensor  # make an output 0 at the commoner label
     units: Tensor  # the standard deviations of the scores
     asinh_scale: Tensor
     slopes: Tensor
@@ -73,7 +73,8 @@ class TagHead(nn.Module):
 
     def compressed(self, regressed: Tensor) -> Tensor:
         """Turn the regression's outputs into scores: equation 1 of docs/tags.md."""
-        return compress_scores((regressed + self.offsets) / self.units, self.asinh_scale)
+        average = compress_scores(self.offsets / self.units, self.asinh_scale)
+        return compress_scores((regressed + self.offsets) / self.units, self.asinh_scale) - average
 
     @torch.no_grad()
     def scores(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from labelsift.audit.threads import one_blas_thread
 # so one tag that people treat differently can still leave the others.
 RATE_SPREAD = 0.3
 DEGREES_OF_FREEDOM = 3
-BINS = 200  # of a tag's scores: the fit then costs the same for any number of images
+BINS = 100  # of a tag's scores: the fit then costs the same for any number of images
 MOST_STEPS = 1000
 # Errors stay rarer than this, in log-odds, so that a tag never counts against itself.
 MOST_MISSING, MOST_WRONG = 1.5, -1.5

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, xlogy
+from scipy.stats import norm
 
 from labelsift.audit import unjudged
 from labelsift.audit.config import Config
-from labelsift.audit.interval import Interval, narrowed, noise_interval, over_all_labels
+from labelsift.audit.interval import TAIL, Interval, narrowed, noise_interval, over_all_labels
 from labelsift.audit.records import (
     CLEAN,
     MISLABELED,
@@ -22,6 +23,9 @@ from labelsift.audit.tag_noise import RATE_SPREAD, Rates
 from labelsift.audit.tag_table import NO, YES, TagTable
 
 DEFAULT_DOUBT = 1 - UNJUDGED[CLEAN]
+# A tag's rates and the sharpness of its classifier can stand in for each other, so the ends of the
+# noise interval move both rates as far as tags usually differ.
+RATE_MARGIN = RATE_SPREAD * float(norm.isf(TAIL))
 
 
 def unjudged_classes(
@@ -88,8 +92,10 @@ def judge_tag(
 
     interval = 0.0, 1.0
     if checked.any():
-        # A tag's rates and the sharpness of its classifier can stand in for each other.
-        interval = noise_interval(p_wrong(-RATE_SPREAD), p_wrong(0), p_wrong(RATE_SPREAD), 0)
+        # Among images that the classifier is unsure of, its own mistakes can pass for errors.
+        hidden_mistakes = float(expit(-np.abs(log_odds[checked])).mean() * expit(max(rates)))
+        ends = p_wrong(-RATE_MARGIN), p_wrong(0), p_wrong(RATE_MARGIN)
+        interval = noise_interval(*ends, hidden_mistakes)
     return JudgedTag(
         verdicts_of(files.posterior(log_odds, given, rates), given, by_default),
         ~by_default,
