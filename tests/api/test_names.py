@@ -12,6 +12,7 @@ import transformers
 from colour_images import FLIPPED, flags
 from PIL import Image, ImageDraw
 from pretrained import available
+from sentencepiece import SentencePieceTrainer
 from sklearn.datasets import load_sample_images
 from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -28,6 +29,7 @@ from labelsift.models.passes import backbone_pass
 from labelsift.pipeline import class_names
 from labelsift.review.editions import Editions
 from labelsift.review.messages import Queue
+from labelsift.runs.folder import RunFolder
 
 TOWER = {
     "hidden_size": 16,
@@ -154,8 +156,14 @@ def test_meaningless_names_do_no_harm_and_predict_needs_no_text_model(
     options = {"backbone": "pixels", "precision": "float32", "config": {"names_model": tiny}}
     run = labelsift.fit(shared_colours, tmp_path / "run", exclude="a map", **options)
     assert flags(run.samples) == FLIPPED
-    assert "The class names were of" in run._repr_html_()
-    assert len(Editions(run.path, None).loaded.ranking.ordered(Queue("label", words="red"))) == 99
+    usefulness = run.figures["label"]["name_usefulness"]
+    assert usefulness < 0.5  # the model's weights are random
+    assert f"use: {usefulness:.2f} on a scale from 0 to 1. --describe" in run._repr_html_()
+    folder, (words,) = RunFolder(run.path), TextTower(resolve(tiny)).embed(["red."]).vectors
+    fits = folder.array("image_text").astype(np.float32)[folder.results().samples["image"]] @ words
+    order = Editions(run.path, None).loaded.ranking.ordered(Queue("label", words="red"))
+    assert sorted(order) == list(range(99))
+    assert (np.diff(fits[order]) <= 1e-5).all() and np.ptp(fits) > 1e-3
     monkeypatch.delattr(TextTower, "__init__")
     assert list(run.predict(shared_colours / "red/0.png")["prediction"]) == ["red"]
 
@@ -214,3 +222,16 @@ def test_the_real_model_finds_text_among_photos_and_once_cached_needs_no_network
     first = run.samples.iloc[0]
     assert (first["path"], first["verdict"]) == ("pagoda/text.png", "out_of_set")
     assert "looks like a page of text" in first["notes"]
+
+
+def test_a_tokenizer_of_siglip_1_is_read(tmp_path):
+    text = TOWER | {"vocab_size": 20, "max_position_embeddings": 8}
+    config = transformers.SiglipConfig(text_config=text, vision_config=TOWER)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    transformers.SiglipImageProcessor().save_pretrained(tmp_path)
+    sentences = iter(["a red map", "a blue cat"] * 9)
+    prefix = str(tmp_path / "spiece")
+    SentencePieceTrainer.train(sentence_iterator=sentences, model_prefix=prefix, vocab_size=16)
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "SiglipTokenizer"}')
+    red, blue = TextTower(resolve(str(tmp_path))).embed(["a red map", "a blue cat"]).vectors
+    assert np.abs(red - blue).max() > 1e-3

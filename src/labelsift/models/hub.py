@@ -48,16 +48,15 @@ def model_file(name: str, filename: str, revision: str | None = None) -> Path | 
             return None
 
 
-def source_of(name: str, revision: str | None, filename: str, *beside: str) -> str:
-    """Return the folder that holds these files of the model, or its name if it has no `filename`.
+def source_of(name: str, revision: str | None, *filenames: str) -> str:
+    """Return what transformers should load: the name, or a default model's folder with these files.
 
     Given a folder, transformers asks the hub nothing, so a cached model loads without a network.
     """
-    if (file := model_file(name, filename, revision)) is None:
+    if name not in PINNED:
         return name
-    for other in beside:
-        model_file(name, other, revision)
-    return str(file.parent)
+    files = [model_file(name, filename, revision) for filename in filenames]
+    return str(files[0].parent) if files[0] else name
 
 
 def weights_digest(folder: Path) -> str:

@@ -64,15 +64,15 @@ def read_class_names(
         return None, None
     try:
         reader = _Reader(splits.train, features, settings, backbone, device)
+        evidence = [
+            reader.evidence(attribute, splits.descriptions) if is_wanted else None
+            for attribute, is_wanted in zip(splits.attributes, wanted, strict=True)
+        ]
     except hub.Unreachable:
         if settings.names:
             raise
         say(f"The class names are not used, since {settings.names_model} cannot be downloaded.")
         return None, None
-    evidence = [
-        reader.evidence(attribute, splits.descriptions) if is_wanted else None
-        for attribute, is_wanted in zip(splits.attributes, wanted, strict=True)
-    ]
     return evidence, reader.spec.to_json()
 
 
@@ -115,7 +115,6 @@ class _Reader:
                     "class names. To do without it, stop and add --no-names."
                 )
             spec = resolve(settings.names_model)
-            spec.file("model.safetensors")
             spec = spec.seeing(settings.resize, backbone.preprocessing.white_level)
             self._embedder = Embedder.of_spec(spec, device, settings.precision)
         self.spec, self._tower = spec, TextTower(spec)
