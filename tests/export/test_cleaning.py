@@ -202,3 +202,14 @@ def test_decisions_narrow_the_interval(samples, tmp_path):
     files = samples[:118][["digest", "path", "suggested_label", "label"]].to_numpy()
     reviewed.results([Decision("label", *file[:3], "train", file[3]) for file in files])
     assert reviewed.noise_interval("label") == pytest.approx((18 / 118, 18 / 118))
+
+
+def test_votes_decide_between_classes_that_the_image_leaves_open(samples, tmp_path):
+    samples.loc[0, PROBABILITY_COLUMNS] = 0.1, 0.9, 0
+    run = run_of(samples, tmp_path)
+    arrays = safetensors.numpy.load_file(file := run.path / "tables/arrays.safetensors")
+    arrays["0.posterior"] = arrays["0.probabilities"].copy()
+    arrays["0.probabilities"][0], arrays["0.posterior"][0] = (0, 0.4, 0.6), (0.1, 0.81, 0.09)
+    safetensors.numpy.save_file(arrays, file)
+    table, _ = exported(run, soft=True)
+    assert table.loc["0.png", ["label", "p_dog"]].tolist() == ["dog", pytest.approx(0.81)]

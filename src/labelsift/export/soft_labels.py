@@ -17,17 +17,17 @@ def soft_labels(cleaned: Cleaned, samples: pd.DataFrame) -> pd.DataFrame:
         # A trusted label is certain; an unjudged or held-out one is left as it was given.
         estimated = ((rows["part"] == "train") & rows["judged"] & ~rows["trusted"]).to_numpy()
         if estimated.any():
-            out_of_fold = class_probabilities(cleaned.reviewed, rows[estimated])[classes]
-            table[estimated] = _posterior(rows[estimated], out_of_fold)
+            by_class = class_probabilities(cleaned.reviewed, rows[estimated], with_votes=True)
+            table[estimated] = _posterior(rows[estimated], by_class[classes])
         prefix = f"p_{attribute}_" if len(cleaned.classes) > 1 else "p_"
         tables.append(pd.DataFrame(table.round(6), rows["path"], [prefix + c for c in classes]))
     return pd.concat(tables, axis="columns")
 
 
-def _posterior(samples: pd.DataFrame, out_of_fold: pd.DataFrame) -> np.ndarray:
+def _posterior(samples: pd.DataFrame, by_class: pd.DataFrame) -> np.ndarray:
     """The label gets p_clean, and the other classes share p_mislabeled; outsiders are ruled out."""
-    is_label = samples["label"].to_numpy(object)[:, None] == out_of_fold.columns.to_numpy(object)
-    others = (out_of_fold.to_numpy(float) + 1e-30) * ~is_label
+    is_label = samples["label"].to_numpy(object)[:, None] == by_class.columns.to_numpy(object)
+    others = (by_class.to_numpy(float) + 1e-30) * ~is_label
     others /= others.sum(1, keepdims=True)
     clean, mislabeled = (samples[[name]].to_numpy() + 1e-9 for name in ("p_clean", "p_mislabeled"))
     joint = clean * is_label + mislabeled * others

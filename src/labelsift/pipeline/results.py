@@ -143,5 +143,7 @@ def _arrays(features: Features, fitted: Fitted) -> dict[str, np.ndarray]:
             }
         else:
             of_attribute["p_tag"] = audit.candidates.probabilities[:, 1].astype(np.float16)
+        if audit.posterior is not None:
+            of_attribute["posterior"] = audit.posterior
         arrays |= {f"{index}.{name}": array for name, array in of_attribute.items()}
     return arrays

@@ -13,7 +13,7 @@ from labelsift.runs.results import PRIOR_COLUMNS, PROBABILITY_COLUMNS
 
 @dataclass(frozen=True)
 class Alternatives:
-    """For each image, the out-of-fold probabilities of classes other than its given label."""
+    """For each image, the probabilities of classes other than its label, given image and votes."""
 
     classes: np.ndarray  # (n, k); a class may occur twice in a row after a merge
     weights: np.ndarray  # (n, k)

@@ -103,11 +103,13 @@ class RunFolder:
     def has_array(self, name: str) -> bool:
         return name in self._from_arrays(lambda arrays: set(arrays.keys()))
 
-    def candidates(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+    def candidates(self, place: int, with_votes: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Return each image's likeliest classes for an attribute, and their probabilities.
 
-        They are out of fold, and come from the image alone.
+        They are out of fold, and come from the image alone, unless its votes are asked for too.
         """
+        if with_votes and self.has_array(f"{place}.posterior"):
+            return self.array(f"{place}.candidates"), self.array(f"{place}.posterior")
         if not self.has_array(f"{place}.p_tag"):
             return self.array(f"{place}.candidates"), self.array(f"{place}.probabilities")
         p_tag = self.array(f"{place}.p_tag").astype(np.float32)

@@ -7,10 +7,13 @@ from labelsift.runs.class_edits import ClassMap
 from labelsift.runs.reviewed import ReviewedRun
 
 
-def class_probabilities(reviewed: ReviewedRun, samples: pd.DataFrame) -> pd.DataFrame:
+def class_probabilities(
+    reviewed: ReviewedRun, samples: pd.DataFrame, with_votes: bool = False
+) -> pd.DataFrame:
     """Return the out-of-fold probabilities of the training rows `samples`, given a known class.
 
     Beyond a row's stored candidates, the rest is spread evenly over the other classes.
+    `with_votes`, they take an image's votes into account too, where it has any.
     """
     run, parts = reviewed.run, []
     run.require("arrays", "the probabilities")
@@ -19,7 +22,7 @@ def class_probabilities(reviewed: ReviewedRun, samples: pd.DataFrame) -> pd.Data
         if attribute not in rows:
             continue
         images = samples["image"].iloc[rows[attribute]]
-        numbers, values = (array[images] for array in run.candidates(place))
+        numbers, values = (array[images] for array in run.candidates(place, with_votes))
         table = np.zeros((len(images), len(classes)), np.float32)
         np.add.at(table, (np.arange(len(images))[:, None], numbers), values)
         unlisted = table == 0

@@ -113,7 +113,8 @@ class ReviewedRun:
         learns = split == "train" and record.tags is None
         if learns and self.run.has("arrays"):
             images = samples["image"].to_numpy(int)
-            numbers, weights = self.run.candidates(list(record.classes).index(attribute))
+            place = list(record.classes).index(attribute)
+            numbers, weights = self.run.candidates(place, with_votes=True)
             candidates = Alternatives(numbers[images], weights[images].astype(float))
         beliefs = Beliefs.of(samples, classes, candidates)
         samples = samples.assign(fitted_label=samples["label"])
