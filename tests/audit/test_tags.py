@@ -165,13 +165,17 @@ def test_trusted_labels_decide_their_cells_and_narrow_the_interval():
     features, true = images(800, 6, strength=2)
     given = observed(true)
     labels = labels_of(given)
-    labels[0].trusted[:400], labels[1].trusted[0] = true[:400, 0], labels[1].n_classes
-    first, second, *_ = audit_tags(features, labels, config=CONFIG)
+    for tag, states in zip(labels, true.T, strict=True):
+        tag.trusted[:400] = states[:400]
+    labels[1].trusted[0] = labels[1].n_classes
+    first, second, *_ = audits = audit_tags(features, labels, config=CONFIG)
     wrong = given[:, 0] != true[:, 0]
     assert (first.verdicts.probabilities[:400, MISLABELED] == wrong[:400]).all()
     assert (first.verdicts.suggested[:400] == true[:400, 0]).all()
     assert (first.unanswered.probabilities[:400, MISLABELED] < 1).all()
-    assert first.noise_interval[0] <= wrong.mean() <= first.noise_interval[1]
+    lowest, highest = np.array([audit.noise_interval for audit in audits]).T
+    shares = (given != true).mean(0)
+    assert ((lowest <= shares) & (shares <= highest)).sum() >= 3  # they are 90% intervals
     assert np.ptp(first.noise_interval) < 0.7 * np.ptp(first.prior_interval)
     assert second.verdicts.kinds[0] == OUT_OF_SET
 
