@@ -168,16 +168,27 @@ def test_trusted_labels_decide_their_cells_and_narrow_the_interval():
     for tag, states in zip(labels, true.T, strict=True):
         tag.trusted[:400] = states[:400]
     labels[1].trusted[0] = labels[1].n_classes
-    first, second, *_ = audits = audit_tags(features, labels, config=CONFIG)
+    first, second, *_ = audit_tags(features, labels, config=CONFIG)
     wrong = given[:, 0] != true[:, 0]
     assert (first.verdicts.probabilities[:400, MISLABELED] == wrong[:400]).all()
     assert (first.verdicts.suggested[:400] == true[:400, 0]).all()
     assert (first.unanswered.probabilities[:400, MISLABELED] < 1).all()
-    lowest, highest = np.array([audit.noise_interval for audit in audits]).T
-    shares = (given != true).mean(0)
-    assert ((lowest <= shares) & (shares <= highest)).sum() >= 3  # they are 90% intervals
     assert np.ptp(first.noise_interval) < 0.7 * np.ptp(first.prior_interval)
     assert second.verdicts.kinds[0] == OUT_OF_SET
+
+
+def test_the_narrowed_intervals_cover_the_truth_about_nine_times_in_ten():
+    covered = []
+    for seed in range(5):
+        features, true = images(800, 6 + seed, strength=2)
+        labels = labels_of(observed(true, seed))
+        for tag, states in zip(labels, true.T, strict=True):
+            tag.trusted[:400] = states[:400]
+        audits = audit_tags(features, labels, config=CONFIG)
+        for audit, tag, states in zip(audits, labels, true.T, strict=True):
+            lowest, highest = audit.noise_interval
+            covered.append(lowest <= (tag.given != states).mean() <= highest)
+    assert np.mean(covered) >= 0.8
 
 
 @pytest.mark.parametrize("given", [[[1], [0]], [[1, 1]] * 3, [[1, -1], [0, -1], [1, -1]]])
