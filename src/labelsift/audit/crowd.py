@@ -6,7 +6,7 @@ votes for each *apparent class*, which is the class that the image looks like to
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from labelsift.audit.records import Votes
 
@@ -57,6 +57,10 @@ class Crowd:
             if np.abs(belief - former).sum(0).mean() < TOLERANCE:
                 break
         return softmax(self._log_likelihood, 0).T
+
+    def log_likelihood_of_scatter(self) -> np.ndarray:
+        """Return that of votes drawn by the labels' shares, on the scale of what `fit` returns."""
+        return self._by_image(self._label_shares[None])[0] - logsumexp(self._log_likelihood, 0)
 
     def _terms(self) -> list[np.ndarray]:
         """Equation 2: the probability of each vote as a sure one, the crowd's, and a guess."""

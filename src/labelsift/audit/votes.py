@@ -6,7 +6,6 @@ own noise. So more votes make the apparent class certain, but not the true one.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,14 @@ from labelsift.audit.config import Config, Normal
 from labelsift.audit.crowd import Crowd
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.model import TINY, Model
-from labelsift.audit.posterior import Bound, posterior
+from labelsift.audit.posterior import Attribution, Bound, posterior
 from labelsift.audit.records import NO_LABEL, Labels, Votes
 from labelsift.audit.round import Round
 from labelsift.audit.scores import Scores
 
+# A mistake that annotators often repeat is, on some images, made by all of them. Such images are at
+# least this share of the rate of repeated mistakes; the noise interval allows for the whole rate.
+SHARED_BY_ALL = 0.2
 # Compute budgets.
 OPTIONS = 6  # apparent classes that are kept for each image
 NEGLIGIBLE = 1e-4  # a smaller belief in an apparent class is not worth its posterior
@@ -32,11 +34,12 @@ NEGLIGIBLE = 1e-4  # a smaller belief in an apparent class is not worth its post
 class VoteRound(Round):
     """`evidence` is that of the majority vote, which the verdicts are about."""
 
-    votes: Votes  # each counted once
     sizes: np.ndarray  # (n,) the number of votes, at least 1
     options: np.ndarray  # (n, m) apparent classes
     likelihood: np.ndarray  # (n, m) of the image's votes
+    scatter: np.ndarray  # (n,) their further likelihood if the image is an outsider
     apparent: np.ndarray  # (n,) a draw from the options, to which the model was fitted
+    repeated_mistakes: float
     blind: bool = False  # the features say nothing, so the apparent class is all that is known
 
     @classmethod
@@ -66,12 +69,23 @@ class VoteRound(Round):
             drawn = _with_apparent_classes(evidence, apparent, fit.predicted)
             fit = Round.of(labels, scores, drawn, rows, stage_config, **stage_priors)
         sizes = np.bincount(votes.rows, minlength=len(options))[first_copy].clip(1)
-        fitted = fit.model, fit.attribution
-        return cls(labels, scores, evidence, *fitted, votes, sizes, options, likelihood, apparent)
+        shared = _repeated_mistakes(votes, apparent, labels.n_classes)
+        model = _with_shared_mistakes(fit, shared)
+        fitted = model, Attribution.of(model, drawn.subset(rows))
+        scatter = _scatter(
+            crowd.log_likelihood_of_scatter()[first_copy],
+            likelihood,
+            evidence.label_shares[options],
+            labels.n_classes,
+        )
+        return cls(
+            labels, scores, evidence, *fitted, sizes, options, likelihood, scatter, apparent, shared
+        )
 
     def posterior(self, bound: Bound = "expected") -> np.ndarray:
         """Equation 4: the posterior of a single label, averaged over the apparent classes."""
-        beliefs = _summing_to_1(_prior(self.model, self.evidence, self.options) * self.likelihood)
+        joint = _prior(self.model, self.evidence, self.options) * self.likelihood
+        beliefs = _summing_to_1(joint)
         rows, places = np.nonzero(beliefs > NEGLIGIBLE)
         evidence = self.evidence.subset(rows).relabelled(self.options[rows, places])
         # One person's guess leaves no trace. Among several, guesses show as disagreement.
@@ -81,19 +95,18 @@ class VoteRound(Round):
         if self.blind:
             parts[:, :-1] = evidence.is_label.numpy() * (1 - parts[:, -1:])
         weights = sparse.csr_array((beliefs[rows, places], (rows, np.arange(len(rows)))))
-        return _summing_to_1(weights @ parts)
+        mixture = weights @ parts
+        outsider = self.model.outsider_probability(self.evidence).numpy()
+        mixture[:, -1] += outsider * self.scatter / (joint.sum(1) + TINY)
+        return _summing_to_1(mixture)
 
     @property
     def fitted_evidence(self) -> Evidence:
         return self.evidence.relabelled(self.apparent)
 
-    @cached_property
+    @property
     def shared_mistakes(self) -> float:
-        """Equation 5: the share of the votes that are wrong as other votes on their class are."""
-        table = pd.DataFrame({"class": self.apparent[self.votes.rows], "vote": self.votes.labels})
-        counts = table[table["class"] != table["vote"]].value_counts()
-        repeated = counts * (counts - 1) / counts.groupby("class").transform("sum")
-        return float(repeated.sum() / len(table))
+        return self.repeated_mistakes
 
 
 def vote_shares(labels: Labels) -> sparse.csr_array:
@@ -157,6 +170,47 @@ def _with_apparent_classes(
     misses = [int((predicted != one.given.numpy()).sum()) + 1 for one in (drawn, majority)]
     with_label = min(majority.disagreement.with_label * misses[0] / misses[1], 1)
     return replace(drawn, disagreement=majority.disagreement._replace(with_label=with_label))
+
+
+def _scatter(
+    log_likelihood: np.ndarray, likelihood: np.ndarray, shares: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """Return what the votes' likelihood gains since an outsider may have no apparent class at all.
+
+    Many votes on a member between two classes scatter too, so the factor is at most `n_classes`.
+    """
+    usual = (shares * likelihood).sum(1) + TINY
+    return usual * np.expm1((log_likelihood - np.log(usual)).clip(0, np.log(n_classes)))
+
+
+def _repeated_mistakes(votes: Votes, apparent: np.ndarray, n_classes: int) -> float:
+    """Equation 5: the share of votes that are wrong, times how far two such agree beyond chance."""
+    table = pd.DataFrame({"class": apparent[votes.rows], "vote": votes.labels})
+    counts = table[table["class"] != table["vote"]].value_counts()
+    repeated = counts * (counts - 1) / counts.groupby("class").transform("sum")
+    beyond_chance = (n_classes * repeated.sum() - counts.sum()) / (n_classes - 1)
+    return max(float(beyond_chance), 0) / max(len(table), 1)
+
+
+def _with_shared_mistakes(fit: Round, repeated: float) -> Model:
+    """Correct the fitted odds of a wrong apparent class for what the classifier adds and hides.
+
+    People seldom all err at random, so such errors are first put down to the classifier. It also
+    learns the look-alike mistakes that they share, which makes those seem too rare.
+    """
+    model = fit.model
+    odds, log_ratio = model.parameters.error_log_odds.exp(), model.parameters.look_alike_log_odds
+    uniform = odds * (-log_ratio).sigmoid()
+    uniform = uniform * (1 - (fit.attribution.hidden_mistakes / uniform).square()).clamp(
+        min=NEGLIGIBLE
+    )
+    look_alike = (odds * log_ratio.sigmoid()).clamp(min=SHARED_BY_ALL * repeated)
+    parameters = replace(
+        model.parameters,
+        error_log_odds=(uniform + look_alike).log(),
+        look_alike_log_odds=(look_alike / uniform).log(),
+    )
+    return replace(model, parameters=parameters)
 
 
 def _summing_to_1(rows: np.ndarray) -> np.ndarray:
