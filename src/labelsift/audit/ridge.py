@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -20,7 +20,7 @@ LARGEST_KEPT_GROUP = 32
 DENSE_SPEED_UP = 50  # of a dense product over a sparse one, for each entry
 
 ScoredRows = Iterator[tuple[np.ndarray, np.ndarray]]
-Targets = sparse.csr_array | np.ndarray  # a row for each row of the regression
+Targets: TypeAlias = sparse.csr_array | np.ndarray  # a row for each row of the regression
 
 
 @dataclass(eq=False)
