@@ -38,12 +38,13 @@ def picked(features: np.ndarray, labels: Labels, result: Audit, count: int) -> n
     candidates, p_member = result.candidates, 1 - probabilities[:, OUT_OF_SET]
     weights = candidates.probabilities if result.posterior is None else result.posterior
     alternatives = Alternatives(candidates.classes, weights).without(labels.given)
-    likeliest = np.where(
+    p_suggested = p_suggestion_is_right(result.verdicts, alternatives)
+    doubt = np.where(
         unlabelled,
-        p_member * candidates.probabilities.max(1),
-        np.maximum(probabilities[:, CLEAN], p_suggestion_is_right(result.verdicts, alternatives)),
+        p_member * (1 - candidates.probabilities.max(1)).clip(0),
+        1 - np.max([probabilities[:, CLEAN], p_suggested, 1 - p_member], axis=0),
     )
-    everything, doubt = np.ones(len(features), bool), (p_member - likeliest).clip(0)
+    everything = np.ones(len(features), bool)
     pool = Pool(features, unlabelled, everything, doubt, 1 - p_member, np.arange(len(features)))
     return choose(pool, count)
 

@@ -77,7 +77,7 @@ def test_decided_and_blank_images_are_not_picked(run):
 def test_the_most_doubtful_label_comes_first_and_the_table_is_written(run, tmp_path):
     table = pick(run, 3, out=tmp_path / "next.csv")
     assert table["path"].tolist() == ["117.png", "116.png", "114.png"]
-    assert table["reason"][1] == "needs another vote: one label, 20% doubt"
+    assert table["reason"][1] == "needs another vote: one label, 41% doubt"
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "next.csv"), table)
     (tmp_path / "mine.csv").write_text("path,label\n")
     with pytest.raises(LabelsiftError, match="exists"):

@@ -40,13 +40,12 @@ def candidate_images(
     )
     samples["unlabelled"] = wanted & (samples["label"] == "") & ~samples["trusted"]
     samples["p_outsider"] = samples["p_out_of_set"]
-    likeliest = np.maximum(samples["p_clean"], samples["p_suggested"])
+    samples["doubt"] = 1 - samples[["p_clean", "p_suggested", "p_outsider"]].max(axis="columns")
     unlabelled = samples[samples["unlabelled"]]
     for start in range(0, len(unlabelled), ROWS_AT_A_TIME):
         rows = unlabelled.iloc[start : start + ROWS_AT_A_TIME]
         confidence = class_probabilities(reviewed, rows).max(axis="columns")
-        likeliest[rows.index] = confidence * (1 - rows["p_outsider"])
-    samples["doubt"] = (1 - samples["p_outsider"] - likeliest).clip(lower=0)
+        samples.loc[rows.index, "doubt"] = (1 - confidence).clip(lower=0) * (1 - rows["p_outsider"])
     samples["about"] = samples["attribute"] + ": " if len(record.classes) > 1 else ""
     if record.tags:
         samples["about"] = samples["about"].where(~samples["unlabelled"], "")

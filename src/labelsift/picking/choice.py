@@ -21,7 +21,9 @@ class Pool:
     features: np.ndarray
     unlabelled: np.ndarray  # it has neither a given label nor a trusted one
     eligible: np.ndarray  # it may be picked
-    doubt: np.ndarray  # the probability that it has a class, and not the likeliest one
+    # With a label: the probability that the likeliest class, or "out of set", is wrong. Without
+    # one: the probability that the image has a class, and not the likeliest one.
+    doubt: np.ndarray
     p_outsider: np.ndarray
     pictures: np.ndarray  # a number that copies share
 
