@@ -1,6 +1,5 @@
 """What a run, with its decisions, knows about each image that might be picked."""
 
-import numpy as np
 import pandas as pd
 
 from labelsift.data.wording import count, some

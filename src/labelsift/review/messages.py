@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 Row = Annotated[int, Field(ge=0, strict=True)]
+Split = Literal["train", "validation", "test"]
 Tab = Annotated[str, Field(min_length=1, max_length=64)]
 
 
@@ -19,7 +20,7 @@ class Filter:
     status: Literal["open", "decided", "all"] = "open"
     # The last group that the page has. An offset would skip some as decisions are made.
     after: int = -1
-    split: Literal["train", "validation", "test"] = "train"
+    split: Split = "train"
     name: str = ""  # a part of the path, or of a note
     age: Literal["", "new"] = ""  # "new": only the images added since the previous fit
 

@@ -10,7 +10,7 @@ import pandas as pd
 from labelsift.audit.records import NO_LABEL
 from labelsift.data.store import ImageStore
 from labelsift.data.tag_format import NO, YES
-from labelsift.review.messages import Filter, NewDecisions
+from labelsift.review.messages import Filter, NewDecisions, Split
 from labelsift.review.worklist import TYPICAL_IMAGES, Worklist
 from labelsift.runs.decisions import Decision
 from labelsift.runs.matching import matches
@@ -28,6 +28,8 @@ class TagWorklist(Worklist):
 
     The run has a row for each pair of an image and a tag, and stores a decision for each pair.
     """
+
+    tags: list[str]
 
     def __init__(self, reviewed: ReviewedRun) -> None:
         self._reviewed, stored = reviewed, all_samples(reviewed.stored)
@@ -185,7 +187,7 @@ class TagWorklist(Worklist):
         ]
         return changes or ["kept"]
 
-    def estimates(self, attribute: str, split: str) -> dict[str, Any]:
+    def estimates(self, attribute: str, split: Split) -> dict[str, Any]:
         pairs = self._pairs[self._pairs["split"] == split]
         counted = pairs["judged"] & ~pairs["trusted"] & pairs["labelled"]
         return {"errors_left": float((1 - pairs["p_clean"][counted]).sum())}

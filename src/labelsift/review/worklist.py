@@ -9,7 +9,7 @@ import pandas as pd
 from labelsift.audit.interval import is_wide
 from labelsift.audit.records import NO_LABEL
 from labelsift.data.store import ImageStore
-from labelsift.review.messages import Filter, NewDecisions
+from labelsift.review.messages import Filter, NewDecisions, Split
 from labelsift.review.votes import vote_tallies
 from labelsift.runs.anchors import anchored
 from labelsift.runs.decisions import CLASS_EDIT, Decision
@@ -186,7 +186,7 @@ class Worklist:
             "flags_decided": int((flagged & is_decided).sum()),
         }
 
-    def estimates(self, attribute: str, split: str) -> dict[str, Any]:
+    def estimates(self, attribute: str, split: Split) -> dict[str, Any]:
         """`errors_left` are the wrong labels expected among the judged images that are open."""
         columns = ["judged", "trusted", "label", "p_clean"]
         samples = self.samples[columns].iloc[self.rows_of(attribute, split)]
