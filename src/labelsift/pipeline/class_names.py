@@ -26,7 +26,7 @@ from labelsift.progress import say, showing
 JUNK = (
     *("a drawing", "a cartoon", "a painting", "a logo", "a map", "a page of text", "a diagram"),
     *("a screenshot", "a poster", "product packaging", "a cooked dish", "a drink", "a toy"),
-    *("a person", "a book cover", "clothing", "an error message"),
+    *("a person", "a book cover", "clothing"),
 )
 # What a photo seems to show when its subject is too small for the model to see.
 SCENERY = (
