@@ -44,7 +44,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no linear classifier": {"linear_share": 0},
     "no deviation": {"doubt_per_deviation": 0},
     "no sure mistakes": {"sure_mistakes": 0},
-    "no confusable classes": {"overlap_cosine": 2},
+    "no inseparable classes": {"overlap_cosine": 2},
     "no outsiders": {"outsider_bias": NEVER, "outsider_bias_if_wrong": NEVER},
 }
 # The constants that were tuned. constants.py chooses among these values with one data set left out.

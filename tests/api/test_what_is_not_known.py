@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ import pytest
 from colour_images import COLOURS, COUNT, FLIPPED, PER_CLASS, flags, write_colours, write_speckles
 
 import labelsift
+from labelsift.report.findings import set_findings
 from labelsift.report.summary import summary
+from labelsift.runs.folder import RunFolder
+from labelsift.runs.record import Comparison
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -74,7 +78,13 @@ def test_a_real_minority_is_noted_and_survives_export(tmp_path):
 def test_one_class_under_two_names_is_named_with_advice(colours, tmp_path):
     for number in range(PER_CLASS):
         write_speckles(colours / f"lime/{number}.png", COLOURS["green"], [9, number])
-    assert fit(colours, tmp_path / "apart").figures["label"]["overlapping"] == []
+    apart = fit(colours, tmp_path / "apart")
+    figures = apart.figures["label"]
+    assert (figures["overlapping"], figures["inseparable"]) == ([], [["green", "lime"]])
+    assert figures["noise_interval"][1] > 0.15  # half of both classes may be mixed up
+    assert "cannot tell these apart" in summary(apart.path)
+    assert "merges" not in summary(apart.path)
+    assert set(flags(apart.check(colours))) <= set(FLIPPED)  # no mix-up of green and lime
     for number in range(3):  # the evidence that people use both labels for one thing
         shutil.copy(colours / f"green/{number}.png", colours / f"lime/copy-{number}.png")
     run = fit(colours, tmp_path / "run")
@@ -108,3 +118,21 @@ def test_the_command_that_made_a_format_1_run_still_runs_on_it(name, shared_colo
     run = labelsift.fit(shared_colours, out, config=settings, progress=False)
     assert json.loads((out / "run.json").read_text())["format_version"] == 3
     assert run.figures["label"]["trusted"] == 1  # its stored decision
+
+
+@pytest.mark.parametrize(
+    ("backbone", "usefulness", "option"),
+    [
+        ("pixels", None, "without --backbone"),
+        ("facebook/dinov2-small", None, "--backbone google/siglip2"),
+        ("facebook/dinov2-small", 0.0, "--mode finetune"),
+    ],
+)
+def test_weak_features_get_one_option(shared_run, backbone, usefulness, option):
+    record = RunFolder(shared_run.path).record()
+    assert list(set_findings(record)) == []
+    weak = {"noise_interval": (0, 0.3), "comparison": Comparison("given labels", 99, 0.7)}
+    figures = {"label": replace(record.figures["label"], name_usefulness=usefulness, **weak)}
+    record = replace(record, settings=record.settings | {"backbone": backbone}, figures=figures)
+    (advice,) = set_findings(record)
+    assert option in advice

@@ -33,7 +33,7 @@ def case():
     true[:30:2] = 3
     labels = Labels.plain(flipped_evenly(true, 0.2), K)
     rounds, rng = rounds_of(x, labels), np.random.default_rng(0)
-    rounds.likeness = replace(rounds.likeness, confusable=np.array([[0, 3]]))
+    rounds.likeness = replace(rounds.likeness, inseparable=np.array([[0, 3]]))
     cues = {
         "outsider_cues": rng.normal(0, 0.3, (65, 3)),
         "deviation": rng.normal(1, 2, 65),

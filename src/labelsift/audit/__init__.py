@@ -4,7 +4,7 @@ docs/model.md gives the model, `model.py` and `posterior.py` compute it, and `au
 order of work.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,8 @@ class Audit:
     class_means: np.ndarray
     overlapping: np.ndarray  # (pairs, 2) classes
     history: list[dict[str, float]]  # a row for each round
+    # (pairs, 2) classes that the features cannot tell apart, those that overlap included
+    inseparable: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), int))
     # Only with votes.
     annotators: pd.DataFrame | None = None  # see `annotators.annotator_table`
     posterior: np.ndarray | None = None  # (n, k) over the candidates, if the image is no outsider
@@ -156,6 +158,7 @@ def audit(
         unjudged_classes=np.union1d(too_small, unrecognised),
         class_means=rounds.likeness.means,
         overlapping=rounds.likeness.overlapping[: 0 if uninformative else None],
+        inseparable=rounds.likeness.inseparable[: 0 if uninformative else None],
         history=[{"epoch": number} | fit.figures() for number, fit in enumerate(fits, 1)],
         annotators=annotators,
         posterior=posterior,

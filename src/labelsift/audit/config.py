@@ -45,7 +45,7 @@ class Config:
     linear_share: float = 0.7
     # A standard deviation of distance from the core of the class adds this many nats of doubt.
     doubt_per_deviation: float = 0.2
-    # Two classes are confusable if their means are this alike, and this share changes sides.
+    # Two classes are inseparable if their means are this alike, and this share changes sides.
     overlap_cosine: float = 0.7
     overlap_exchange: float = 0.2
 

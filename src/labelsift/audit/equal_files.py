@@ -43,7 +43,7 @@ def pooled(posterior: np.ndarray, model: Model, evidence: Evidence, labels: Labe
     belief = (log_belief - log_belief.groupby(level=0).transform("max")).apply(np.exp)
     belief /= belief.groupby(level=0).transform("sum")
 
-    rows = table.index[table["file"].isin(labels.files[observed])].to_numpy()
+    rows = table.index[table["file"].isin(labels.files[observed])].to_numpy(copy=True)
     beliefs = belief.reindex(keys(rows), fill_value=0).to_numpy(copy=True).reshape(len(rows), -1)
     beliefs[:, :-1] += (candidates[rows] == unlisted) * (1 - beliefs.sum(1, keepdims=True))
     junk, result = evidence.junk[rows, None].numpy(), posterior.copy()

@@ -28,7 +28,7 @@ class Evidence:
     given: Tensor  # (n,)
     label_share: Tensor  # (n,) of the given label among all labels
     look_alike: Tensor  # (n, k): A[class, given label], and 0 for that label itself
-    acceptable: Tensor  # (n, k): whether the class is the label, or overlaps with it
+    acceptable: Tensor  # (n, k): whether the class is the label, or inseparable from it
     deviation: Tensor  # (n,) from the core of the labelled class
     linear_surprise: Tensor  # (n,) -log P(label) by the linear classifier, or NaN without one
     # The whole set.

@@ -1,4 +1,4 @@
-"""Which classes look alike, and which overlap."""
+"""Which classes look alike, which are inseparable, and which overlap."""
 
 import re
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class Likeness:
     row_sums: np.ndarray
     row_maxima: np.ndarray
     # (pairs, 2) classes that the features cannot tell apart, so that neither label is held wrong
-    confusable: np.ndarray
+    inseparable: np.ndarray
     overlapping: np.ndarray  # those of them that people use for one thing
 
     @classmethod
@@ -39,12 +39,14 @@ class Likeness:
         means = unit(
             np.asarray(sum(members[block].T @ sphere[rows[block]] for block in parts))[:-1]
         )
-        confusable = _confusable(means, labels, predicted, config)
-        one_thing = np.array([_used_for_one_thing(labels, *pair) for pair in confusable], bool)
-        return replace(cls.from_means(means, confusable, config), overlapping=confusable[one_thing])
+        inseparable = _inseparable(means, labels, predicted, config)
+        one_thing = np.array([_used_for_one_thing(labels, *pair) for pair in inseparable], bool)
+        return replace(
+            cls.from_means(means, inseparable, config), overlapping=inseparable[one_thing]
+        )
 
     @classmethod
-    def from_means(cls, means: np.ndarray, confusable: np.ndarray, config: Config) -> "Likeness":
+    def from_means(cls, means: np.ndarray, inseparable: np.ndarray, config: Config) -> "Likeness":
         n_classes = len(means)
         some = means[sample(np.arange(n_classes), BLOCK, 0)]
         cosines = (some @ some.T)[~np.eye(len(some), dtype=bool)]
@@ -55,7 +57,7 @@ class Likeness:
             weights[np.arange(len(block)), block] = 0
             sums[block], maxima[block] = weights.sum(1), weights.max(1)
         scale = 1 / float(sums.mean())
-        return cls(means, slope, scale, sums * scale, maxima * scale, confusable, confusable[:0])
+        return cls(means, slope, scale, sums * scale, maxima * scale, inseparable, inseparable[:0])
 
     def entries(self, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
         """Return A[class, given label] for each row's candidate `classes`."""
@@ -68,15 +70,15 @@ class Likeness:
         return entries
 
     def overlaps(self, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
-        """Return whether each of a row's `classes` is confusable with its given label."""
+        """Return whether each of a row's `classes` is inseparable from its given label."""
         overlaps, width = np.zeros(classes.shape, bool), len(self.means) + 1
-        rows = np.isin(given, self.confusable)
-        pairs = np.r_[self.confusable, self.confusable[:, ::-1]]
+        rows = np.isin(given, self.inseparable)
+        pairs = np.r_[self.inseparable, self.inseparable[:, ::-1]]
         overlaps[rows] = np.isin(classes[rows] * width + given[rows, None], pairs @ [width, 1])
         return overlaps
 
 
-def _confusable(
+def _inseparable(
     means: np.ndarray, labels: Labels, predicted: np.ndarray, config: Config
 ) -> np.ndarray:
     """Return the pairs of classes whose means are alike, and whose images often change sides."""

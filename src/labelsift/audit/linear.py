@@ -24,7 +24,7 @@ def linear_surprise(
     likeness: Likeness,
     config: Config,
 ) -> np.ndarray:
-    """Return -log P(given label, or a class that overlaps with it) for each row, out of fold."""
+    """Return -log P(given label, or a class inseparable from it) for each row, out of fold."""
     taught = np.flatnonzero(labels.independent() & (labels.best < labels.n_classes))
     folds = [taught[fold_of[taught] == fold] for fold in range(config.folds)]
     discriminant = _Discriminant(sphere, rows, labels, config)

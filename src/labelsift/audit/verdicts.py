@@ -55,7 +55,11 @@ def interval_of(fit: Round, rows: np.ndarray) -> Interval:
 
     ends = p_wrong("lowest", -1), p_wrong("expected", 0), p_wrong("highest", 1)
     lowest, highest = noise_interval(*ends, fit.attribution.hidden_mistakes)
-    return lowest, min(highest + fit.shared_mistakes, 1.0)
+    # Mix-ups of inseparable classes are never flagged, but are errors unless the classes overlap.
+    given, overlapping = fit.labels.given[rows], fit.evidence.likeness.overlapping
+    others = (fit.evidence.acceptable & ~fit.evidence.is_label).numpy()[rows]
+    mix_ups = (fit.class_probabilities[rows] * others).sum(1) * ~np.isin(given, overlapping)
+    return lowest, min(highest + float(mix_ups.mean()) + fit.shared_mistakes, 1.0)
 
 
 def with_trusted_labels(

@@ -6,7 +6,6 @@ import tempfile
 import threading
 import weakref
 from bisect import bisect_right
-from collections import OrderedDict
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from cachetools import LRUCache
 
 from labelsift.data.unreadable import UnreadableImage
 from labelsift.files import explaining_write_errors
@@ -58,9 +58,10 @@ class EmbeddedImages:
         self._process = os.getpid()
         self._lock = threading.Lock()
         self._shards: dict[Path, _Shard] = {}
-        self._small: OrderedDict[tuple[Path, int], _Unpacked] = OrderedDict()
+        self._small: LRUCache[tuple[Path, int], _Unpacked] = LRUCache(
+            MEMORY_BYTES, lambda group: group.offsets[-1]
+        )
         self._large: dict[tuple[Path, int], _Unpacked] = {}
-        self._bytes_held = 0
         self._spill: IO[bytes] | None = None
 
     def read(self, file: Path, row: int) -> bytes:
@@ -94,18 +95,19 @@ class EmbeddedImages:
         return self._shards[file]
 
     def _group(self, file: Path, number: int) -> _Unpacked:
-        key = (file, number)
-        if self._shards[file].metadata.row_group(number).total_byte_size > SMALL_GROUP_BYTES:
-            if key not in self._large:
-                self._large[key] = self._unpack(file, number, self._spill_file())
+        if (key := (file, number)) in self._large:
             return self._large[key]
-        if key not in self._small:
-            while self._bytes_held > MEMORY_BYTES:
-                self._bytes_held -= self._small.popitem(last=False)[1].offsets[-1]
-            self._small[key] = self._unpack(file, number, io.BytesIO())
-            self._bytes_held += self._small[key].offsets[-1]
-        self._small.move_to_end(key)
-        return self._small[key]
+        if self._shards[file].metadata.row_group(number).total_byte_size > SMALL_GROUP_BYTES:
+            self._large[key] = self._unpack(file, number, self._spill_file())
+            return self._large[key]
+        if (group := self._small.get(key)) is None:
+            group = self._unpack(file, number, io.BytesIO())
+            # Dictionary encoding can make a group far larger than its stated size.
+            if group.offsets[-1] <= MEMORY_BYTES:
+                self._small[key] = group
+            else:
+                self._large[key] = group = self._unpack(file, number, self._spill_file())
+        return group
 
     def _spill_file(self) -> IO[bytes]:
         if self._spill is None:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from labelsift.runs.class_edits import ClassMap
 
-CLASS_ARRAYS = ("class_means", "overlapping", "unjudged_classes")
+CLASS_ARRAYS = ("class_means", "inseparable", "overlapping", "unjudged_classes")
 TINY = 1e-30  # so that an image which is surely of a dropped class still has a likeliest class
 
 
@@ -40,10 +40,15 @@ def merged_arrays(class_map: ClassMap, arrays: dict[str, np.ndarray]) -> dict[st
     numbers, n_classes = class_map.numbers[:-2], len(class_map.classes)
     means = np.zeros((n_classes + 1, arrays["class_means"].shape[1]), np.float32)
     np.add.at(means, numbers, arrays["class_means"])
-    pairs = numbers[arrays["overlapping"].astype(int)]
+
+    def pairs(name: str) -> np.ndarray:
+        edited = numbers[arrays[name].astype(int)]
+        return edited[(edited[:, 0] != edited[:, 1]) & (edited < n_classes).all(1)]
+
     judged = np.delete(numbers, arrays["unjudged_classes"].astype(int))
     return {
         "class_means": (means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-12))[:-1],
-        "overlapping": pairs[(pairs[:, 0] != pairs[:, 1]) & (pairs < n_classes).all(1)],
+        "inseparable": pairs("inseparable"),
+        "overlapping": pairs("overlapping"),
         "unjudged_classes": np.setdiff1d(np.arange(n_classes), judged),
     }

@@ -81,7 +81,8 @@ def _judge_classes(
     likeliest = classifier.likeliest(features)
     for place, (attribute, names) in enumerate(classes.items()):
         labels, overlapping = _labels(images, attribute, names), array(f"{place}.overlapping")
-        likeness = Likeness.from_means(array(f"{place}.class_means"), overlapping, config)
+        means, inseparable = array(f"{place}.class_means"), array(f"{place}.inseparable")
+        likeness = replace(Likeness.from_means(means, inseparable, config), overlapping=overlapping)
         scored = classifier.logits_and_cues(features, place)
         verdicts, interval = judge_new_labels(scored, labels, likeness, config)
         predicted, confidence = (column[:, 0] for column in likeliest[place][:2])

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import torch
-from scipy.cluster.hierarchy import DisjointSet
 
 from labelsift import metrics
 from labelsift.audit.records import NO_LABEL, VERDICTS
@@ -57,6 +56,10 @@ def attribute_figures(
     labelled = images - int(counts.get(UNLABELED, 0))
     baseline_agreement = result.baseline.agreement if result.baseline and len(held_out) else None
     agreement = result.history[-1]["accuracy_on_given_labels"]
+    overlapping, inseparable = (
+        [[classes[first], classes[second]] for first, second in pairs]
+        for pairs in (audit.overlapping, audit.inseparable)
+    )
     figures = Figures(
         counts={verdict: int(counts.get(verdict, 0)) for verdict in (*VERDICTS, UNLABELED)},
         expected_right_flags=metrics.stated_precision(samples["p_clean"].to_numpy(), flagged),
@@ -64,7 +67,8 @@ def attribute_figures(
         trusted=int(samples["trusted"].sum()),
         comparison=Comparison("given labels", labelled, agreement, baseline_agreement),
         unjudged=int((~audit.judged).sum()),
-        overlapping=_connected(audit.overlapping, classes),
+        overlapping=overlapping,
+        inseparable=[pair for pair in inseparable if pair not in overlapping],
         unusual=int(samples["notes"].str.contains(UNUSUAL_GROUP).sum()),
         name_usefulness=audit.name_usefulness,
         per_class=evaluation.per_class(held_out, classes) if len(held_out) else {},
@@ -117,13 +121,6 @@ def baseline_test_accuracies(
         texts = pd.Index(test.labels[result.attribute.name])
         truth = pd.Index(result.attribute.classes).get_indexer(texts)
         yield metrics.share((predicted == truth)[truth != NO_LABEL])
-
-
-def _connected(pairs: np.ndarray, names: list[str]) -> list[list[str]]:
-    sets = DisjointSet(pairs.ravel().tolist())
-    for pair in pairs.tolist():
-        sets.merge(*pair)
-    return sorted([names[number] for number in sorted(members)] for members in sets.subsets())
 
 
 def closing_notes(

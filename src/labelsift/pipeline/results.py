@@ -139,6 +139,7 @@ def _arrays(features: Features, fitted: Fitted) -> dict[str, np.ndarray]:
                 "candidates": audit.candidates.classes,
                 "probabilities": audit.candidates.probabilities,
                 "class_means": audit.class_means,
+                "inseparable": audit.inseparable,
                 "overlapping": audit.overlapping,
             }
         else:

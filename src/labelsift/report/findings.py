@@ -39,6 +39,10 @@ def attribute_findings(figures: Figures) -> Iterator[str]:
     for pattern, words in (("random", "at random"), ("constant", "always the same")):
         if names := [name for name, seen in figures.annotators_at_fault.items() if seen == pattern]:
             yield f"Annotators who vote {words}: {some(names)}; see annotators.csv."
+    if figures.inseparable:
+        pairs = "; ".join(some(pair) for pair in figures.inseparable[:3])
+        more = f"; and {len(figures.inseparable) - 3:,} more pairs" * (len(figures.inseparable) > 3)
+        yield f"The features cannot tell these apart, so mix-ups are not flagged: {pairs}{more}."
     yield from _low_recall(figures)
     if (useful := figures.name_usefulness) is not None:
         extent = "much" if useful >= USEFUL_NAMES else "some" if useful >= USELESS_NAMES else "no"
@@ -87,9 +91,16 @@ def _better_features(record: Record) -> str | None:
         return "without --mode, on a pretrained backbone"
     if record.settings["backbone"] == "pixels":
         return f"without --backbone, on {Settings.backbone}"
-    if not mode.trains_backbone:
+    if mode.trains_backbone:
+        return None
+    # Where the names were of no use, as for cells, the image-text model does not know the domain.
+    useless = any(
+        figures.name_usefulness is not None and not figures.junk_checked
+        for figures in record.figures.values()
+    )
+    if useless or record.settings["backbone"] == Settings.names_model:
         return "with --mode finetune, which adapts them to these images"
-    return None
+    return f"with --backbone {Settings.names_model}, and without --image-size"
 
 
 def next_commands(record: Record, run: Path) -> list[str]:

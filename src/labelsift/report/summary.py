@@ -1,9 +1,7 @@
-"""What `fit`, `demo` and `check` print when they end."""
+"""What `fit` and `demo` print when they end."""
 
 from collections.abc import Sequence
 from pathlib import Path
-
-import pandas as pd
 
 from labelsift.audit.records import VERDICTS
 from labelsift.data.store import representable
@@ -73,7 +71,7 @@ def _attribute(answer: Answer) -> list[str]:
     if figures.overlapping:
         lines += [f"  Overlapping classes: {some(names)}" for names in figures.overlapping[:5]]
         if len(figures.overlapping) > 5:
-            lines.append(f"  And {count(len(figures.overlapping) - 5, 'more set')} of them.")
+            lines.append(f"  And {count(len(figures.overlapping) - 5, 'more pair')} of them.")
         lines.append(
             "  People use these labels for one thing, so mixing them up counts as no error. "
             "labelsift rename merges them."
@@ -102,14 +100,3 @@ def _tags(answers: list[Answer]) -> list[str]:
     if unjudged := [answer.attribute for answer in answers if answer.nothing_judged]:
         lines.append(f"  Too rare or too hard to judge: {some(unjudged)}.")
     return lines
-
-
-def batch_summary(samples: pd.DataFrame) -> str:
-    lines = []
-    for attribute, rows in samples.groupby("attribute", sort=False):
-        counts = rows["verdict"].where(rows["judged"], "unjudged").value_counts()
-        kinds = dict.fromkeys([*VERDICTS, *counts.index])
-        lines.append(
-            f"{attribute}: {', '.join(f'{counts.get(kind, 0):,} {kind}' for kind in kinds)}"
-        )
-    return "\n".join(lines)

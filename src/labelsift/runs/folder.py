@@ -98,7 +98,8 @@ class RunFolder:
 
     def array(self, name: str) -> np.ndarray:
         """Return one of the arrays that `pipeline/results.py` lists. Only that one is read."""
-        return self._from_arrays(lambda arrays: arrays.get_tensor(name))  # type: ignore[no-any-return]
+        stored_as = self._stored().array_name(name)
+        return self._from_arrays(lambda arrays: arrays.get_tensor(stored_as))  # type: ignore[no-any-return]
 
     def has_array(self, name: str) -> bool:
         return name in self._from_arrays(lambda arrays: set(arrays.keys()))

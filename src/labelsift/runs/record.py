@@ -43,7 +43,7 @@ class Figures:
     trusted: int  # review decisions and trusted labels that were used
     comparison: Comparison | None = None
     unjudged: int = 0  # images that are clean only by default
-    overlapping: list[list[str]] = field(default_factory=list)  # sets of classes
+    overlapping: list[list[str]] = field(default_factory=list)  # classes used for one thing
     unusual: int = 0  # images with the note "unusual_group"
     name_usefulness: float | None = None  # from 0, as good as a guess, to 1; None without names
     # The next two are on the basis of `comparison`, and empty where nothing is held out.
@@ -58,7 +58,7 @@ class Figures:
     # The same among the labels that the audit could check, before any trusted label narrows it.
     prior_interval: tuple[float, float] | None = None
     junk_checked: bool = False  # whether the class names could look for junk tied to a label
-    better_features: str | None = None  # the option that would help most, where features are weak
+    inseparable: list[list[str]] = field(default_factory=list)  # pairs that do not overlap
     # By name, those who vote at "random", or "constant"ly for one class.
     annotators_at_fault: dict[str, str] = field(default_factory=dict)
     missing_tags: int = 0  # of a tag's flags, those on images that lack it; the rest are wrong tags

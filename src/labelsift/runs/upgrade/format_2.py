@@ -26,6 +26,8 @@ def to_format_3(stored: Stored) -> Stored:
         table=table,
         class_edits=list,
         lacks=stored.lacks | {"validation_samples", "annotators", "votes"},
+        # It called all inseparable classes overlapping.
+        array_name=lambda name: name.replace(".inseparable", ".overlapping"),
     )
 
 

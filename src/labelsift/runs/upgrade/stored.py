@@ -16,3 +16,4 @@ class Stored:
     table: Callable[[str], pd.DataFrame]  # by name
     class_edits: Callable[[], list[list]]
     lacks: frozenset[str] = frozenset()  # tables, or "arrays", that only a new fit can give
+    array_name: Callable[[str], str] = str  # under which an array is stored
