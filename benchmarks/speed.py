@@ -167,7 +167,7 @@ def queue(rows: int) -> None:
 
         def decide() -> None:
             step = asked | {"classes": {next(rows_to_decide): None}, "seen": {}, "tab": "one"}
-            assert page.post("/api/answers", json=step).status_code == 200
+            assert page.post("/api/decisions", json=step).status_code == 200
             page.get("/api/changes", query_string=asked)
             assert page.post("/api/queue", json=asked).json["entries"]
 

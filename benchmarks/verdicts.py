@@ -40,7 +40,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no recursion": {"recursive": False},
     "no look-alikes": {"look_alike_log_odds": NEVER},
     "no pair flips": {"pair_flips": False},
-    "no guesses": {"hidden_guesses": 0},
+    "no guesses": {"guess_factor": 0},
     "no linear classifier": {"linear_share": 0},
     "no deviation": {"doubt_per_deviation": 0},
     "no sure mistakes": {"sure_mistakes": 0},
@@ -48,7 +48,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no outsiders": {"outsider_bias": NEVER, "outsider_bias_if_wrong": NEVER},
 }
 # The constants that were tuned. constants.py chooses among these values with one data set left out.
-TUNED = ("hidden_guesses", "expected_share", "sure_mistakes", "scale_deviation", "cue_deviation")
+TUNED = ("guess_factor", "expected_share", "sure_mistakes", "scale_deviation", "cue_deviation")
 VARIANTS = ABLATIONS | {
     f"{name}={value:g}": {name: value}
     for name in TUNED

@@ -58,7 +58,7 @@ def decide_groups(run: Path, true_classes: pd.Series) -> dict[int, str | None]:
         rows = shown[0]["rows"]
         name = true_classes[rows].mode()[0]
         step = attribute | {"tab": "key", "classes": dict.fromkeys(rows, name or None), "seen": {}}
-        decided |= client.post("/api/answers", json=step).json["decisions"]
+        decided |= client.post("/api/decisions", json=step).json["decisions"]
     return {int(row): name for row, name in decided.items()}
 
 

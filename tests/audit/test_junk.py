@@ -101,7 +101,7 @@ def test_trusted_labels_in_one_class_settle_the_same_junk_in_the_others(true_cla
     outside = result.verdicts.probabilities[GIVEN > 0, OUT_OF_SET]
     assert (np.median(outside[JUNK[GIVEN > 0]]) > 0.5) == (true_class == K)
     assert outside[~JUNK[GIVEN > 0]].mean() < 0.05
-    assert (result.unanswered.kinds[asked] == CLEAN).mean() > 0.85
+    assert (result.prior_verdicts.kinds[asked] == CLEAN).mean() > 0.85
 
 
 @pytest.mark.parametrize("true_class", [1, K])

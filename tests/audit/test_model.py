@@ -81,9 +81,9 @@ def written_out(model, evidence, given):
     random = np.mean(
         ((1 - o) * (p @ unrelated)[range(len(p)), given] + o * share[given]) / likelihood
     )
-    sure, hidden = c.sure_mistakes * error**2, c.hidden_guesses * error
+    sure, hidden = c.sure_mistakes * error**2, c.guess_factor * error
     by_neighbours = 1 - (0.3 / (0.4 - random * 0.6)) ** 2
-    shown = c.hidden_guesses * looks * max(by_neighbours, (rates["alike"] - sure) / error)
+    shown = c.guess_factor * looks * max(by_neighbours, (rates["alike"] - sure) / error)
     guess = shown + c.expected_share * hidden * (hidden * error / (hidden * error + random)) ** 2
     blame = (sure / rates["alike"]) ** 2
     assert 0.05 < min(blame, guess) < max(blame, guess) < 0.95

@@ -172,7 +172,7 @@ def test_trusted_labels_decide_their_cells_and_narrow_the_interval():
     wrong = given[:, 0] != true[:, 0]
     assert (first.verdicts.probabilities[:400, MISLABELED] == wrong[:400]).all()
     assert (first.verdicts.suggested[:400] == true[:400, 0]).all()
-    assert (first.unanswered.probabilities[:400, MISLABELED] < 1).all()
+    assert (first.prior_verdicts.probabilities[:400, MISLABELED] < 1).all()
     assert np.ptp(first.noise_interval) < 0.7 * np.ptp(first.prior_interval)
     assert second.verdicts.kinds[0] == OUT_OF_SET
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from labelsift.data.store import ImageStore
 from labelsift.report import charts, render
-from labelsift.report.answer import Gain
+from labelsift.report.headline import Gain
 from labelsift.runs.record import Comparison
 
 
@@ -32,14 +32,14 @@ def text_of(page):
     return " ".join(html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page)).split())
 
 
-def test_the_answer_comes_first(page_of):
+def test_the_headline_comes_first(page_of):
     text = text_of(page_of(figures={"too_small": ["fox"]}))
-    answer, evidence = text.split("Flags by class")
-    assert "18 of 118 labels look wrong (15.3%) 12 mislabeled" in answer
-    assert "6 out of set" in answer
-    assert "90% of flags expected to be right about 16 of 18" in answer
-    assert "90.0% test accuracy plain training: 80.0%" in answer
-    assert "Too small or too hard to judge: fox . Without a label: 2 images." in answer
+    headline, evidence = text.split("Flags by class")
+    assert "18 of 118 labels look wrong (15.3%) 12 mislabeled" in headline
+    assert "6 out of set" in headline
+    assert "90% of flags expected to be right about 16 of 18" in headline
+    assert "90.0% test accuracy plain training: 80.0%" in headline
+    assert "Too small or too hard to judge: fox . Without a label: 2 images." in headline
     assert "dog 15.4% 6 of 39 fox 15.4% 6 of 39 cat 15.0% 6 of 40" in evidence
     assert "cat → dog 4" in evidence
 

@@ -186,13 +186,13 @@ def test_keys_during_a_save_count_for_the_image_on_screen(page, run, serve):
     assert decided(run) == {0: "dog"}
     press(page, *["ArrowRight"] * 3, *["ArrowLeft"] * 3)  # these pictures have now loaded
     held = []
-    page.route("**/api/answers*", lambda route: held.append(route))
+    page.route("**/api/decisions*", lambda route: held.append(route))
     page.keyboard.type("acfox\nok")  # the "o" of the name is no command
     expect(page.locator(".unsaved.decision")).to_have_count(4)
     expect(page.locator(".decided")).to_have_count(1)
     expect(page.locator("#busy")).to_have_css("opacity", "1")
     assert len(held) == 1
-    page.route("**/api/answers*", lambda route: route.continue_())
+    page.route("**/api/decisions*", lambda route: route.continue_())
     held.pop().continue_()
     settle(page)
     assert decided(run) == {0: "dog", 1: "fox", 2: "fox", 3: None, 4: "dog"}
@@ -259,10 +259,10 @@ def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, serv
     expect(page.locator(".path")).to_have_text("0.png")
     press(page, "Enter")
     expect(page.locator("#zoom figcaption")).to_have_text("Labelled catSuggested dog0.png")
-    page.route("**/api/answers*", lambda route: route.fulfill(status=503, json={"error": "Full"}))
+    page.route("**/api/decisions*", lambda route: route.fulfill(status=503, json={"error": "Full"}))
     press(page, "o")
     page.get_by_text("Full").click()  # which fails if anything covers it
-    page.unroute("**/api/answers*")
+    page.unroute("**/api/decisions*")
     page.wait_for_timeout(500)  # keys are refused just after the cursor has gone back
     press(page, "o", "k", "Escape")
     expect(page.locator("#zoom")).to_be_hidden()

@@ -59,7 +59,7 @@ class Page:
             "classes": classes,
             "seen": seen or {},
         }
-        return self.post("answers", step | more)
+        return self.post("decisions", step | more)
 
     def undo(self):
         return self.post("undo")

@@ -43,7 +43,7 @@ __all__ = ["Audit", "audit", "plain_training"]
 @dataclass(frozen=True)
 class Audit:
     verdicts: Verdicts
-    unanswered: Verdicts  # without each row's trusted label, and what trusted labels have taught
+    prior_verdicts: Verdicts  # as they would be without any trusted label
     judged: np.ndarray  # (n,) false where the verdict is only a default
     checked: np.ndarray  # (n,) the same, without each row's trusted label
     noise_interval: Interval  # for the share of wrong labels among all
@@ -125,11 +125,11 @@ def audit(
 
     unlabelled = np.flatnonzero(labels.best == NO_LABEL)
     guessed = head.verdicts(features, unlabelled)
-    verdicts, unanswered = (
+    verdicts, prior_verdicts = (
         Verdicts(spread(part.probabilities), spread(part.suggested))
         for part in (corrected, untrusted)
     )
-    for part in (verdicts, unanswered):
+    for part in (verdicts, prior_verdicts):
         part.probabilities[unlabelled], part.suggested[unlabelled] = guessed
     candidates = candidates_of(last, rows, len(features))
     head.fill(candidates, features, unlabelled)
@@ -144,10 +144,10 @@ def audit(
     judged = ~spread(by_default) | (labels.trusted != NO_LABEL)
     return Audit(
         verdicts=verdicts.with_defaults(~judged, labels),
-        unanswered=unanswered.with_defaults(spread(by_default), labels),
+        prior_verdicts=prior_verdicts.with_defaults(spread(by_default), labels),
         judged=judged,
         checked=~spread(by_default),
-        noise_interval=over_all_labels(interval, len(checked), known.answers[by_default]),
+        noise_interval=over_all_labels(interval, len(checked), known.trusted_verdicts[by_default]),
         prior_interval=prior_interval,
         deviation=spread(rounds.cores.deviation[:, 0]),
         junk=spread(rounds.junk.probability),

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Normal(NamedTuple):
     """A prior on a fitted parameter. A deviation of 0 fixes the parameter at the mean."""
 
-    mean: float
+    mean: float | np.ndarray  # an array gives each of several parameters its own
     deviation: float
 
 
@@ -35,10 +37,10 @@ class Config:
 
     # What the labels cannot tell apart. e is the classifier's expected error.
     # A classifier is confidently wrong on about this times e² of the images.
-    sure_mistakes: float = 0.3
+    sure_mistakes: float = 0.4
     # The guess exponent is this times the evidence for guesses. Guesses that leave no evidence may
     # add up to this times e.
-    hidden_guesses: float = 1.5
+    guess_factor: float = 1.5
     # The point estimate takes this share of those hidden guesses, and the noise interval all.
     expected_share: float = 0.125
     # The linear classifier's share in the doubt about a label; the kernel one has the rest.
@@ -101,7 +103,7 @@ NEVER = -60  # log-odds
 # The baseline: no label is wrong, and no image is an outsider.
 NOISE_FREE = Config(
     error_log_odds=Normal(NEVER, 0),
-    hidden_guesses=0,
+    guess_factor=0,
     cue_weights=(0, 0, 0),
     outsider_bias=NEVER,
     recursive=False,

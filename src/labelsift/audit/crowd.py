@@ -42,7 +42,7 @@ class Crowd:
         self._vague = (self._agrees + np.float32(1 / n_classes)) / 2
         self._habits = np.broadcast_to(USUAL_HABITS[:, None], (3, len(labels)))
         self._guesses, self._confusions = self._label_shares, self._vague
-        self._log_likelihood = self._by_image(sum(self._terms()))
+        self._log_likelihood = self._by_image(self._vote_probabilities())
 
     def fit(self, prior: np.ndarray) -> np.ndarray:
         """Run EM from the present state, given each image's `prior` over its options.
@@ -78,7 +78,11 @@ class Crowd:
         self._habits = (counts + PRIOR_VOTES * usual[:, None]) / (counts.sum(0) + PRIOR_VOTES)
         self._guesses = _shrunk(self._guess_cells, self._annotators, habits[2], self._label_shares)
         self._confusions = _shrunk(*self._crowd_cells, like_crowd, self._vague)
-        return _shrunk(*self._personal_cells, belief, sum(self._terms()))  # equation 3
+        return _shrunk(*self._personal_cells, belief, self._vote_probabilities())  # equation 3
+
+    def _vote_probabilities(self) -> np.ndarray:
+        sure, like_crowd, guessed = self._terms()
+        return sure + like_crowd + guessed
 
     def _by_image(self, probabilities: np.ndarray) -> np.ndarray:
         sums = [np.bincount(self._rows, line, self._count) for line in np.log(probabilities)]

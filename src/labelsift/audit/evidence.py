@@ -1,6 +1,6 @@
 """All that the model knows about each image, as tensors."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
@@ -37,7 +37,7 @@ class Evidence:
     unlisted: int  # how many classes the last column stands for
     full_score: float
     usual_score: float
-    disagreement: Disagreement = field(default_factory=Disagreement)
+    disagreement: Disagreement
 
     @classmethod
     def of(
@@ -56,6 +56,7 @@ class Evidence:
         } | _label_cues(scores.classes, given, shares, likeness)
         return cls(
             **{name: torch.as_tensor(array) for name, array in arrays.items()},
+            disagreement=Disagreement(),
             likeness=likeness,
             label_shares=shares,
             unlisted=scores.unlisted,

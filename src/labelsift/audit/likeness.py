@@ -102,4 +102,4 @@ def _used_for_one_thing(labels: Labels, first: int, second: int) -> bool:
     if labels.sources is None:
         return False
     pictures = [np.unique(labels.sources[labels.given == number]) for number in (first, second)]
-    return len(np.intersect1d(*pictures)) > max(1, min(map(len, pictures)) / 50)
+    return len(np.intersect1d(pictures[0], pictures[1])) > max(1, min(map(len, pictures)) / 50)

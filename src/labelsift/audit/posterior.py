@@ -48,12 +48,12 @@ class Attribution:
         with_label = max(with_label - random_rate * (1 - with_label), 1e-6)
         by_neighbours = 1 - (with_neighbours / with_label) ** 2
         shown = (
-            config.hidden_guesses
+            config.guess_factor
             * float(model.look_alike_share)
             * max(by_clear_images, by_neighbours)
         )
         # Where errors are mostly random, the labels come from a process that ignores the image.
-        hidden = config.hidden_guesses * error
+        hidden = config.guess_factor * error
         human_made = (hidden * error / (hidden * error + random_rate + TINY)) ** 2
         hidden *= human_made
         exponents: dict[Bound, float] = {
@@ -119,8 +119,8 @@ def _doubt(surprise: Tensor, evidence: Evidence, config: Config) -> Tensor:
     """
     blend = surprise.lerp(evidence.linear_surprise, config.linear_share)
     blend = torch.where(blend.isnan(), surprise, blend)
-    blend = (blend + config.doubt_per_deviation * evidence.deviation.clamp(min=0)).numpy()
-    return torch.as_tensor(np.interp(blend, np.sort(blend), np.sort(surprise))).float()
+    order = (blend + config.doubt_per_deviation * evidence.deviation.clamp(min=0)).numpy()
+    return torch.as_tensor(np.interp(order, np.sort(order), np.sort(surprise))).float()
 
 
 def _summing_to_1(rows: Tensor) -> Tensor:

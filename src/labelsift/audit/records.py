@@ -64,7 +64,7 @@ class Labels:
         return np.where(self.trusted == NO_LABEL, self.given, self.trusted)
 
     @property
-    def answers(self) -> np.ndarray:
+    def trusted_verdicts(self) -> np.ndarray:
         """The true verdict, as a place in VERDICTS, where a label has a trusted class; else -1."""
         unknown = (self.trusted == NO_LABEL) | (self.given == NO_LABEL)
         cases = [unknown, self.trusted == self.given, self.trusted == self.n_classes]

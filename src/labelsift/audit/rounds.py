@@ -49,7 +49,7 @@ class Rounds:
         self.cores = Cores.of(features, self.rows, labels, predicted, seed, config)
         self._disagreement = Disagreement.of(sphere, self.rows, labels, scores, config)
         self._surprise = np.full(len(self.rows), np.nan, np.float32)
-        if config.hidden_guesses and not labels.votes:
+        if config.guess_factor and not labels.votes:
             folds = self._ridge.fold_of
             self._surprise = linear_surprise(
                 sphere, self.rows, labels, folds, self.likeness, config

@@ -124,7 +124,7 @@ def with_trusted_labels(
 
     `posterior` is the probability of the tag by the model that was fitted to them too.
     """
-    known, true_verdicts = labels.trusted != NO_LABEL, labels.answers
+    known, true_verdicts = labels.trusted != NO_LABEL, labels.trusted_verdicts
     verdicts = verdicts_of(posterior, labels.given, ~untrusted.judged)
     outside = labels.trusted == labels.n_classes
     kinds = np.where(labels.given == NO_LABEL, OUT_OF_SET * outside, true_verdicts)

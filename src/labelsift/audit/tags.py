@@ -209,7 +209,7 @@ def _audit(
     classes = np.broadcast_to(np.array([NO, YES], np.int32), (count, 2))
     return Audit(
         verdicts=final.verdicts,
-        unanswered=untrusted.verdicts,
+        prior_verdicts=untrusted.verdicts,
         judged=final.judged,
         checked=untrusted.judged,
         noise_interval=final.noise_interval,

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelsift.audit.answers import AnswerLearner
 from labelsift.audit.config import Config
+from labelsift.audit.correction import TrustedLabelLearner
 from labelsift.audit.interval import Interval, noise_interval
 from labelsift.audit.posterior import Bound
 from labelsift.audit.records import (
@@ -79,9 +79,9 @@ def with_trusted_labels(
     known = labels.trusted != NO_LABEL
     if not known.any():
         return untrusted, interval
-    probabilities, true_verdicts = untrusted.probabilities.copy(), labels.answers
+    probabilities, true_verdicts = untrusted.probabilities.copy(), labels.trusted_verdicts
     deviation = fit.evidence.deviation[checked].numpy()
-    learner = AnswerLearner(
+    learner = TrustedLabelLearner(
         features, rows[checked], labels.given[checked], probabilities[checked], deviation, config
     )
     probabilities[checked] = learner.corrected(true_verdicts[checked])

@@ -1,9 +1,9 @@
 """What `check` says about a batch."""
 
+from labelsift.audit.records import VERDICTS
 from labelsift.data.tag_format import NO
 from labelsift.data.wording import count, some
 from labelsift.inference.gate import Batch
-from labelsift.report.summary import batch_summary
 
 
 def describe_batch(batch: Batch) -> str:
@@ -13,7 +13,10 @@ def describe_batch(batch: Batch) -> str:
 def _class_lines(batch: Batch) -> list[str]:
     lines = []
     for attribute, samples in batch.samples.groupby("attribute", sort=False):
-        lines.append(batch_summary(samples))
+        counts = samples["verdict"].where(samples["judged"], "unjudged").value_counts()
+        kinds = dict.fromkeys([*VERDICTS, *counts.index])
+        listed = ", ".join(f"{counts.get(kind, 0):,} {kind}" for kind in kinds)
+        lines.append(f"{attribute}: {listed}")
         if (noise := batch.noise[str(attribute)]).labels:
             lowest, highest = noise.interval
             doubt = "; the labels alone do not settle it" * noise.is_in_doubt

@@ -32,4 +32,6 @@ def judge(
         return audited.verdicts, audited
     untrusted = labels.trusted == NO_LABEL
     verdicts = detected.with_junk(audited.junk * untrusted).with_defaults(~audited.judged, labels)
-    return verdicts, replace(audited, unanswered=verdicts.where(untrusted, audited.unanswered))
+    return verdicts, replace(
+        audited, prior_verdicts=verdicts.where(untrusted, audited.prior_verdicts)
+    )

@@ -73,7 +73,7 @@ def _verdict_columns(result: AttributeResult, rows: np.ndarray) -> dict[str, Any
     attribute, audit, labels = result.attribute, result.audit, result.attribute.labels
     names = np.array([*attribute.classes, ""], object)  # NO_LABEL is the last
     verdicts = Verdicts(result.verdicts.probabilities[rows], result.verdicts.suggested[rows])
-    prior = audit.unanswered  # the verdicts that would hold without trusted labels
+    prior = audit.prior_verdicts  # the verdicts that would hold without trusted labels
     return {
         "attribute": attribute.name,
         **verdict_columns(verdicts, names[labels.given[rows]], attribute.classes),

@@ -12,9 +12,9 @@ from labelsift.config.modes import MODES
 from labelsift.data.store import ImageStore, representable
 from labelsift.data.wording import count
 from labelsift.report import charts, findings
-from labelsift.report.answer import Answer
 from labelsift.report.copies import Copies
 from labelsift.report.details import Details
+from labelsift.report.headline import Headline
 from labelsift.report.tags import TagSummary
 from labelsift.report.thumbnails import data_urls
 from labelsift.runs.results import Results
@@ -29,14 +29,16 @@ def render(results: Results, store: ImageStore, run: Path) -> bytes:
     """Return the whole page, which stays under 5 MB."""
     record, mode = results.record, MODES[results.record.settings["mode"]]
     tags = TagSummary.of(results, IMAGES_PER_GRID) if record.tags else None
-    answers = [] if tags else [Answer(name, figures) for name, figures in record.figures.items()]
-    if len(answers) > MAX_ATTRIBUTES_IN_DETAIL:
-        answers.sort(key=lambda answer: -answer.flags)
-    detailed = answers[:MAX_ATTRIBUTES_IN_DETAIL]
-    grids = sum(3 if answer.figures.unusual else 2 for answer in detailed)
+    headlines = (
+        [] if tags else [Headline(name, figures) for name, figures in record.figures.items()]
+    )
+    if len(headlines) > MAX_ATTRIBUTES_IN_DETAIL:
+        headlines.sort(key=lambda headline: -headline.flags)
+    detailed = headlines[:MAX_ATTRIBUTES_IN_DETAIL]
+    grids = sum(3 if headline.figures.unusual else 2 for headline in detailed)
     per_grid = min(IMAGES_PER_GRID, IMAGES_IN_ALL_GRIDS // max(grids, 1))
     details = [
-        Details.of(results, answer.attribute, per_grid, len(detailed)) for answer in detailed
+        Details.of(results, headline.attribute, per_grid, len(detailed)) for headline in detailed
     ]
     copies = Copies.of(results.duplicates, 1 if tags else len(record.classes))
     shown = [rows for part in details for rows in (*part.likeliest.values(), part.unusual)]
@@ -46,10 +48,10 @@ def render(results: Results, store: ImageStore, run: Path) -> bytes:
     template = environment().get_template("report.html")
     page = template.render(
         record=record,
-        images=tags.images if tags else sum(answers[0].figures.counts.values()),
+        images=tags.images if tags else sum(headlines[0].figures.counts.values()),
         tags=tags,
         trained_in_rounds=record.settings["method"] == "auto" and not mode.trains_backbone,
-        answers=answers[:MAX_ATTRIBUTES],
+        headlines=headlines[:MAX_ATTRIBUTES],
         details=details,
         copies=copies,
         skipped=results.skipped,

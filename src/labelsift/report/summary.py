@@ -6,23 +6,23 @@ from pathlib import Path
 from labelsift.audit.records import VERDICTS
 from labelsift.data.store import representable
 from labelsift.data.wording import count, some
-from labelsift.report.answer import Answer
 from labelsift.report.findings import (
     JUNK_NOT_RULED_OUT,
     attribute_findings,
     next_commands,
     set_findings,
 )
+from labelsift.report.headline import Headline
 from labelsift.runs.folder import REPORT, RunFolder
 
 
 def summary(run: Path, more: Sequence[str] = ()) -> str:
     record, lines = RunFolder(run).record(), []
-    answers = [Answer(attribute, figures) for attribute, figures in record.figures.items()]
+    headlines = [Headline(attribute, figures) for attribute, figures in record.figures.items()]
     if record.tags:
-        lines += _tags(answers)
+        lines += _tags(headlines)
     else:
-        lines += [line for answer in answers for line in _attribute(answer)]
+        lines += [line for headline in headlines for line in _attribute(headline)]
     if record.all_right_at_once is not None:
         lines.append(f"All right at once: {record.all_right_at_once:.1%} of test images")
     lines += [
@@ -37,17 +37,17 @@ def summary(run: Path, more: Sequence[str] = ()) -> str:
     return representable("\n".join(lines))
 
 
-def _attribute(answer: Answer) -> list[str]:
-    figures = answer.figures
-    counts = figures.counts | {"clean": answer.judged_clean, "unjudged": figures.unjudged}
-    words = {"clean": "not flagged"} if answer.is_uncertain else {}
+def _attribute(headline: Headline) -> list[str]:
+    figures = headline.figures
+    counts = figures.counts | {"clean": headline.judged_clean, "unjudged": figures.unjudged}
+    words = {"clean": "not flagged"} if headline.is_uncertain else {}
     shown = [
         f"{n:,} {words.get(kind, kind)}" for kind, n in counts.items() if n or kind in VERDICTS
     ]
-    caveat = "" if figures.junk_checked or answer.nothing_judged else f" ({JUNK_NOT_RULED_OUT})"
-    lines = [f"{answer.attribute}: {', '.join(shown)}{caveat}"]
-    if answer.interval_finding:
-        lines += [f"  {line}" for line in answer.interval_finding.splitlines()]
+    caveat = "" if figures.junk_checked or headline.nothing_judged else f" ({JUNK_NOT_RULED_OUT})"
+    lines = [f"{headline.attribute}: {', '.join(shown)}{caveat}"]
+    if headline.interval_finding:
+        lines += [f"  {line}" for line in headline.interval_finding.splitlines()]
     if figures.expected_right_flags is not None:
         lines.append(f"  Flags expected to be right: {figures.expected_right_flags:.0%}")
     if comparison := figures.comparison:
@@ -57,7 +57,7 @@ def _attribute(answer: Answer) -> list[str]:
         held_out = ", out of fold" * (comparison.basis != "test" and bool(figures.per_class))
         lines.append(f"  {name}: {comparison.accuracy:.1%}{beside}{held_out}")
     lines += [f"  {finding}" for finding in attribute_findings(figures)]
-    if answer.nothing_judged:
+    if headline.nothing_judged:
         lines.append(
             "  No label could be judged: the classes are too small, or the images do not tell "
             "them apart.\n  Check that the labels belong to these images, or try a larger "
@@ -76,27 +76,31 @@ def _attribute(answer: Answer) -> list[str]:
             "  People use these labels for one thing, so mixing them up counts as no error. "
             "labelsift rename merges them."
         )
-    if answer.gain and answer.gain.outcome == "worse":
+    if headline.gain and headline.gain.outcome == "worse":
         lines.append("  Cleaning does not help here. Look at the flags before you act on them.")
     return lines
 
 
-def _tags(answers: list[Answer]) -> list[str]:
+def _tags(headlines: list[Headline]) -> list[str]:
     """Sum up all tags, since there may be hundreds."""
-    flags = sum(answer.flags for answer in answers)
-    missing = sum(answer.figures.missing_tags for answer in answers)
-    lines = [f"{count(len(answers), 'tag')}: {missing:,} missing, {flags - missing:,} wrong"]
+    flags = sum(headline.flags for headline in headlines)
+    missing = sum(headline.figures.missing_tags for headline in headlines)
+    lines = [f"{count(len(headlines), 'tag')}: {missing:,} missing, {flags - missing:,} wrong"]
     if flags:
-        right = sum(answer.flags * (answer.figures.expected_right_flags or 0) for answer in answers)
+        right = sum(
+            headline.flags * (headline.figures.expected_right_flags or 0) for headline in headlines
+        )
         most = [
-            answer.attribute for answer in sorted(answers, key=lambda a: -a.flags) if answer.flags
+            headline.attribute
+            for headline in sorted(headlines, key=lambda a: -a.flags)
+            if headline.flags
         ]
         lines += [
             f"  Flags expected to be right: {right / flags:.0%}",
             f"  Most flagged: {some(most)}",
         ]
-    if uncertain := [answer.attribute for answer in answers if answer.is_uncertain]:
+    if uncertain := [headline.attribute for headline in headlines if headline.is_uncertain]:
         lines.append(f"  The share of wrong labels is uncertain for {some(uncertain)}.")
-    if unjudged := [answer.attribute for answer in answers if answer.nothing_judged]:
+    if unjudged := [headline.attribute for headline in headlines if headline.nothing_judged]:
         lines.append(f"  Too rare or too hard to judge: {some(unjudged)}.")
     return lines

@@ -79,7 +79,7 @@ def api(editions: Editions, lock: threading.Lock) -> Blueprint:
                 **worklist.estimates(wanted.attribute, wanted.split),
             }
 
-    @routes.post("/answers")
+    @routes.post("/decisions")
     def decide() -> Json:
         step = NEW_DECISIONS.validate_json(request.get_data())
         with as_the_page_knows_it(step.attribute) as worklist:

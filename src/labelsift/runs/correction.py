@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from labelsift.audit.answers import AnswerLearner
 from labelsift.audit.config import DEFAULTS
+from labelsift.audit.correction import TrustedLabelLearner
 from labelsift.audit.interval import Interval, narrowed, over_all_labels
 from labelsift.audit.records import CLEAN, MISLABELED, NO_LABEL, OUT_OF_SET, Verdicts
 from labelsift.runs.beliefs import Beliefs
@@ -86,9 +86,11 @@ class Correction:
         return self._learner.corrected(self._true_verdicts(trusted)[self._rows])
 
     @cached_property
-    def _learner(self) -> AnswerLearner:
+    def _learner(self) -> TrustedLabelLearner:
         assert self._evidence
         rows, beliefs = self._rows, self._beliefs
         features, images, deviation = self._evidence()
         prior = beliefs.prior.probabilities[rows]
-        return AnswerLearner(features, images[rows], beliefs.given[rows], prior, deviation[rows])
+        return TrustedLabelLearner(
+            features, images[rows], beliefs.given[rows], prior, deviation[rows]
+        )

@@ -44,7 +44,7 @@ function advance() {
 }
 
 async function saveStep(step, rows) {
-  await send("answers", step, "Saved");
+  await send("decisions", step, "Saved");
   for (const row of rows) if (unsaved.get(row) === step) unsaved.delete(row);
   view.repaint(rows);
   if (view.targets().some(({ row }) => rows.has(row))) showCursor();

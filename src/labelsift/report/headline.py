@@ -39,7 +39,7 @@ class Gain:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Headline:
     attribute: str
     figures: Figures
 

@@ -13,7 +13,7 @@ from labelsift.audit.sphere import Sphere, blocks, sample
 from labelsift.audit.threads import one_blas_thread
 
 
-class AnswerLearner:
+class TrustedLabelLearner:
     """A multinomial regression of the true verdicts, with the audit's log-odds as its offset.
 
     Junk is looked for in what sets an image apart from its class, so it is shared among classes.
