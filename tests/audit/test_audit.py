@@ -177,8 +177,8 @@ def test_balance_helps_the_small_classes():
 def test_balance_does_not_lose_to_plain_training_on_classes_of_a_few_images():
     x, true = classes_of([4, 3, 2, 30, 30, 30], distance=5)
     fresh, answer = classes_of([100] * 6, distance=5, seed=1)
-    rival = LogisticRegression(class_weight="balanced").fit(x, true).score(fresh, answer)
-    assert (predicted(audit(x, Labels.plain(true, 6), True), fresh) == answer).mean() > rival
+    oracle = LogisticRegression(class_weight="balanced").fit(x, true).score(fresh, answer)
+    assert (predicted(audit(x, Labels.plain(true, 6), True), fresh) == answer).mean() > oracle
 
 
 @pytest.mark.parametrize("x", [np.zeros((40, 3)), np.eye(2), np.arange(40.0)[:, None]])

@@ -9,12 +9,12 @@ import torch
 from scipy.special import expit, logit
 from sklearn.metrics import f1_score
 
-from labelsift.audit import tag_context
 from labelsift.audit.config import Config, Normal
 from labelsift.audit.records import CLEAN, MISLABELED, NO_LABEL, OUT_OF_SET, Labels
-from labelsift.audit.tag_noise import LinePrior, TagNoise, fit_noise
-from labelsift.audit.tag_table import NO, YES, TagTable
 from labelsift.audit.tags import audit_tags, judge_new_tags, plain_tag_training
+from labelsift.audit.tags import context as tag_context
+from labelsift.audit.tags.noise import LinePrior, TagNoise, fit_noise
+from labelsift.audit.tags.table import NO, YES, TagTable
 from labelsift.export.onnx_model import _output_names, _WholeModel
 from labelsift.inference.classifier import Classifier
 from labelsift.models.onnx_graphs import to_onnx

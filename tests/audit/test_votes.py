@@ -6,12 +6,12 @@ import torch
 from made_up_features import SIZE, classes_of
 
 from labelsift.audit import audit, plain_training
-from labelsift.audit.annotators import annotator_table
 from labelsift.audit.config import DEFAULTS
-from labelsift.audit.crowd import Crowd
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.new_labels import judge_new_labels
 from labelsift.audit.records import CLEAN, MISLABELED, NO_LABEL, OUT_OF_SET, Labels, Votes
+from labelsift.audit.votes.annotators import annotator_table
+from labelsift.audit.votes.crowd import Crowd
 
 
 def confusions(accuracies, n_classes):

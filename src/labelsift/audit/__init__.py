@@ -11,7 +11,6 @@ import pandas as pd
 import torch
 
 from labelsift.audit import unjudged
-from labelsift.audit.annotators import annotator_table
 from labelsift.audit.config import DEFAULTS, NOISE_FREE, Config
 from labelsift.audit.head import KernelHead
 from labelsift.audit.interval import Interval, over_all_labels
@@ -35,6 +34,7 @@ from labelsift.audit.verdicts import (
     with_trusted_labels,
 )
 from labelsift.audit.votes import VoteRound
+from labelsift.audit.votes.annotators import annotator_table
 from labelsift.progress import say, showing, track
 
 __all__ = ["Audit", "audit", "plain_training"]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from labelsift.audit.sphere import blocks
-from labelsift.audit.tag_head import TagHead
+from labelsift.audit.tags.head import TagHead
 from labelsift.inference.merging import TINY, MergedClasses
 from labelsift.models.network import Network, rebuild_network
 from labelsift.runs.class_edits import ClassMap

@@ -9,8 +9,8 @@ from scipy.special import expit
 from labelsift.audit.config import Config
 from labelsift.audit.records import NO_LABEL
 from labelsift.audit.sphere import blocks
-from labelsift.audit.tag_noise import TagNoise
-from labelsift.audit.tag_table import YES, TagTable
+from labelsift.audit.tags.noise import TagNoise
+from labelsift.audit.tags.table import YES, TagTable
 from labelsift.audit.threads import one_blas_thread
 
 # Deviations of priors, in nats. One tag moves the odds of another by a factor of ten or so.

@@ -14,13 +14,13 @@ import torch
 from scipy import sparse
 
 from labelsift.audit.config import Config, Normal
-from labelsift.audit.crowd import Crowd
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.model import TINY, Model
 from labelsift.audit.posterior import Attribution, Bound, posterior
 from labelsift.audit.records import NO_LABEL, Labels, Votes
 from labelsift.audit.round import Round
 from labelsift.audit.scores import Scores
+from labelsift.audit.votes.crowd import Crowd
 
 # A mistake that annotators often repeat is, on some images, made by all of them. Such images are at
 # least this share of the rate of repeated mistakes; the noise interval allows for the whole rate.

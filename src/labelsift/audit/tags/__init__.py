@@ -17,11 +17,11 @@ from labelsift.audit.names import NO_PHRASE
 from labelsift.audit.records import CLEAN, NO_LABEL, Candidates, Labels
 from labelsift.audit.ridge import Ridge
 from labelsift.audit.sphere import Sphere, blocks
-from labelsift.audit.tag_context import VAGUE, Beliefs, Context, fit_context
-from labelsift.audit.tag_head import ASINH_SCALE, TagHead
-from labelsift.audit.tag_noise import LinePrior, Rates, TagNoise, fit_noise
-from labelsift.audit.tag_table import NO, YES, TagTable
-from labelsift.audit.tag_verdicts import (
+from labelsift.audit.tags.context import VAGUE, Beliefs, Context, fit_context
+from labelsift.audit.tags.head import ASINH_SCALE, TagHead
+from labelsift.audit.tags.noise import LinePrior, Rates, TagNoise, fit_noise
+from labelsift.audit.tags.table import NO, YES, TagTable
+from labelsift.audit.tags.verdicts import (
     EqualFiles,
     JudgedTag,
     judge_tag,

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from labelsift.audit.model import compress_scores
 from labelsift.audit.sphere import blocks
-from labelsift.audit.tag_context import count_terms
+from labelsift.audit.tags.context import count_terms
 
 # A high score says less than a low one, so scores pass through asinh from this many standard
 # deviations on. The verdicts hardly change from 1 to 4 on the sets tried.

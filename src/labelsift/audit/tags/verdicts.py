@@ -19,8 +19,8 @@ from labelsift.audit.records import (
     Labels,
     Verdicts,
 )
-from labelsift.audit.tag_noise import RATE_SPREAD, Rates
-from labelsift.audit.tag_table import NO, YES, TagTable
+from labelsift.audit.tags.noise import RATE_SPREAD, Rates
+from labelsift.audit.tags.table import NO, YES, TagTable
 
 DEFAULT_DOUBT = 1 - UNJUDGED[CLEAN]
 # A tag's rates and the sharpness of its classifier can stand in for each other, so the ends of the

@@ -14,7 +14,7 @@ from torch.nn import functional
 from labelsift.audit.config import Config, Normal
 from labelsift.audit.estimation import CURVATURE
 from labelsift.audit.records import NO_LABEL
-from labelsift.audit.tag_table import NO, YES, TagTable
+from labelsift.audit.tags.table import NO, YES, TagTable
 from labelsift.audit.threads import one_blas_thread
 
 # A tag's error odds are usually within this many nats of the shared ones. The prior is Student's t,
