@@ -76,6 +76,8 @@ def test_a_sample_is_all_that_a_set_without_junk_costs():
     cue.images[:, :K] += 10 * AXES[GIVEN, :K]
     x[7, 20] += 7  # one map, which the sample must find
     cue.images[7, K + MAP] += 14
+    x[8, 21] += 7  # and one odd image, which its class name still suits best
+    cue.images[8, K + MAP] = cue.images[8, :K].max() - 1
     junk, read_on, seen, _ = screened(x, cue, GIVEN)
     assert np.flatnonzero(junk.probability > 0.5).tolist() == [7]
     assert not read_on

@@ -20,7 +20,7 @@ from labelsift.audit.rounds import Rounds
 from labelsift.audit.sphere import Sphere, blocks, sample, split_by
 
 SUSPECTS = 64  # read first, from the most suspicious tenth of the set
-WORTH_READING = 0.01  # the share of the set that must be clear junk for the search to go on
+WORTH_READING = 0.01  # the share of the set that must be likely junk for the search to go on
 SMALL_SET = 600  # up to this many images are all read, since estimates need that many examples
 
 Read = Callable[[np.ndarray], np.ndarray]  # rows -> their images' vectors in the image-text model
@@ -59,26 +59,29 @@ def screen(
     suspects = ranked[ranks]
     names = replace(phrases, images=read(suspects))
     lead = (names.images @ names.junk.T).max(1) - (names.images @ names.classes.T).max(1)
-    probability = names.not_scenery(config) * expit(lead + config.clear_gain / 2)
+    # A phrase that comes near the class names is a reason to read on. For a flag from this sample
+    # alone it must beat them: the most suspicious of any set hold a few that come near.
+    near = names.not_scenery(config) * expit(lead + config.clear_gain / 2) > 0.5
+    probability = names.not_scenery(config) * expit(lead)
     usefulness = names.usefulness(
         np.flatnonzero(passed[ranks]), labels.given[suspects[passed[ranks]]]
     )
 
     # A phrase may describe the whole class, as "a toy" does teddy bears. Typical members tell.
-    doubted = labels.given[suspects[probability > 0.5]]
+    doubted = labels.given[suspects[near]]
     of_those = ranked[passed & np.isin(labels.given[ranked], doubted)]
     typical = [members[-3:] for members in split_by(labels.given, of_those)]
     rows = np.concatenate([suspects, *typical])
     names = replace(phrases, images=read(rows))
     blamed = names.misfit(labels.given[rows], np.arange(len(rows)) >= count, 0, config)[1][:count]
-    clear = (probability > 0.5) & (blamed != NO_PHRASE)
+    likely = near & (blamed != NO_PHRASE)
 
     junk = Junk.unknown(len(labels.given))
     pictures = np.arange(len(labels.given)) if labels.sources is None else labels.sources
-    for place in np.flatnonzero(clear):
+    for place in np.flatnonzero(likely & (probability > 0.5)):
         copies = pictures == pictures[suspects[place]]
         junk.probability[copies], junk.blamed[copies] = probability[place], blamed[place]
-    overlooked = np.diff(ranks, prepend=-1) @ (clear & passed[ranks])
+    overlooked = np.diff(ranks, prepend=-1) @ (likely & passed[ranks])
     return replace(junk, usefulness=usefulness), bool(overlooked >= WORTH_READING * len(ranked))
 
 
