@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 
 class Normal(NamedTuple):
     """A prior on a fitted parameter. A deviation of 0 fixes the parameter at the mean."""
 
-    mean: float | np.ndarray  # an array gives each of several parameters its own
+    mean: float
     deviation: float
 
 

@@ -6,6 +6,7 @@ evidence for each other. Large tables have a row for each tag and a column for e
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -102,7 +103,7 @@ def judge_new_tags(
 ) -> list[JudgedTag]:
     """Judge labels that the classifier has never seen, with error rates fitted to them alone."""
     table, files = TagTable.of(labels).without_trusted(), EqualFiles.of(labels[0])
-    stored = {name: value.cpu().numpy() for name, value in head.named_buffers()}
+    stored: dict[str, Any] = {name: value.cpu().numpy() for name, value in head.named_buffers()}
     image_scores = head.scores(features, np.arange(len(features)))
     as_stored = LinePrior(Normal(stored["slopes"], 0), Normal(stored["biases"], 0))
     beliefs = Beliefs.of(image_scores, table, fit_noise(image_scores, table, as_stored, config))
