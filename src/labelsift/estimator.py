@@ -47,7 +47,7 @@ class SiftClassifier(ClassifierMixin, BaseEstimator):
     --------
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> y[0] = 2
+    >>> y[:3] = 2
     >>> model = labelsift.SiftClassifier().fit(X, y)
     >>> model.verdicts_[0], int(model.suggested_labels_[0])
     ('mislabeled', 0)

@@ -92,7 +92,9 @@ def test_check_judges_a_batch_names_a_new_class_and_gates(leaky, tmp_path):
     assert list(table.columns) == list(run.samples.columns)
     assert {batch / path for path in table["path"][table["verdict"] != "clean"]} == set(wrong)
     assert list(table["path"][~table["judged"]]) == ["grey/0.png"]
-    assert len(run.check(batch, max_noise=0.1)) == 31
+    with pytest.raises(labelsift.LabelsiftError, match="3 flagged, 1 in classes"):
+        run.check(batch, max_noise=0.1)  # the flags alone would pass
+    assert len(run.check(batch, max_noise=0.15)) == 31
     assert contents(run.path) == before
 
 

@@ -38,7 +38,7 @@ def test_the_headline_comes_first(page_of):
     assert "18 of 118 labels look wrong (15.3%) 12 mislabeled" in headline
     assert "6 out of set" in headline
     assert "90% of flags expected to be right about 16 of 18" in headline
-    assert "90.0% test accuracy plain training: 80.0%" in headline
+    assert "90.0% test accuracy baseline: 80.0%" in headline
     assert "Too small or too hard to judge: fox . Without a label: 2 images." in headline
     assert "dog 15.4% 6 of 39 fox 15.4% 6 of 39 cat 15.0% 6 of 40" in evidence
     assert "cat → dog 4" in evidence
@@ -200,7 +200,7 @@ def test_the_worst_case_stays_under_the_stated_size_and_users_text_stays_text(pa
 
 
 def test_the_top_card_names_what_else_is_wrong_and_the_next_command(page_of):
-    figures = {"leaked": 3, "accuracy_without_leaks": 0.4, "unjudged": 100}
+    figures = {"leaked": 3, "accuracy_without_leaks": 0.4, "unjudged": 100, "junk_checked": True}
     page = page_of(figures=figures | {"comparison": Comparison("given labels", 99, 0.7, 0.7)})
     card = page.split("</section>")[0]
     assert "3 test images with a copy in training. Without them, the accuracy is 40.0%" in card

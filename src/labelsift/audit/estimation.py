@@ -44,7 +44,38 @@ def estimate(evidence: Evidence, config: Config, **other_priors: Normal) -> Mode
         model = maximise(replace(model, pairs=pairs), evidence, chosen)
         significant = _significant_pairs(model, evidence, symmetry)
         model = replace(model, pairs=torch.where(significant, model.pairs, NO_LABEL))
-    return maximise(model, evidence, chosen)
+    model = maximise(model, evidence, chosen)
+    if not (config.cue_weights[0] and chosen["log_cue_factors"].deviation):
+        return model
+    other = maximise(_with_low_scores_outside(model, evidence), evidence, chosen)
+    gain = _log_posterior(other, evidence, chosen) - _log_posterior(model, evidence, chosen)
+    return other if gain > 1 else model  # a smaller gain is the same optimum, found twice
+
+
+def _with_low_scores_outside(model: Model, evidence: Evidence) -> Model:
+    """Return a second starting point, at which the tenth with the lowest scores are outsiders.
+
+    Where no image is an outsider yet, the likelihood has no gradient that leads to any.
+    """
+    config, factors = model.config, model.parameters.log_cue_factors.clone()
+    low_score = evidence.outsider_cues[:, 0].quantile(0.9).clamp(min=0.1)
+    factors[0] = (-config.outsider_bias / low_score / config.cue_weights[0]).log()
+    start = replace(
+        model.parameters,
+        log_cue_factors=factors,
+        outsider_bias=torch.tensor(float(config.outsider_bias)),
+    )
+    return replace(model, parameters=start)
+
+
+def _log_posterior(model: Model, evidence: Evidence, chosen: Priors) -> float:
+    total = float(log_likelihood(model, evidence).sum(dtype=torch.float64))
+    for name, (mean, deviation) in chosen.items():
+        if deviation:
+            total -= (
+                float(((getattr(model.parameters, name) - mean) / deviation).square().sum()) / 2
+            )
+    return total
 
 
 def prior_model(n_classes: int, config: Config, chosen: Priors) -> Model:
