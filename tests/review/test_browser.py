@@ -191,6 +191,9 @@ def test_keys_during_a_save_count_for_the_image_on_screen(page, run, serve):
     expect(page.locator(".unsaved.decision")).to_have_count(4)
     expect(page.locator(".decided")).to_have_count(1)
     expect(page.locator("#busy")).to_have_css("opacity", "1")
+    for _ in range(100):  # a busy machine sends the first request late
+        if not held:
+            page.wait_for_timeout(100)
     assert len(held) == 1
     page.route("**/api/decisions*", lambda route: route.continue_())
     held.pop().continue_()
@@ -259,6 +262,8 @@ def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, serv
     expect(page.locator(".path")).to_have_text("0.png")
     press(page, "Enter")
     expect(page.locator("#zoom figcaption")).to_have_text("Labelled catSuggested dog0.png")
+    expect(page.locator("#zoom img")).to_have_js_property("complete", True)
+    page.wait_for_timeout(500)  # keys are refused until the picture has been on screen
     page.route("**/api/decisions*", lambda route: route.fulfill(status=503, json={"error": "Full"}))
     press(page, "o")
     page.get_by_text("Full").click()  # which fails if anything covers it

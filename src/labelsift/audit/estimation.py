@@ -45,7 +45,7 @@ def estimate(evidence: Evidence, config: Config, **other_priors: Normal) -> Mode
         significant = _significant_pairs(model, evidence, symmetry)
         model = replace(model, pairs=torch.where(significant, model.pairs, NO_LABEL))
     model = maximise(model, evidence, chosen)
-    if not (config.cue_weights[0] and chosen["log_cue_factors"].deviation):
+    if not (len(evidence.given) and config.cue_weights[0] and chosen["log_cue_factors"].deviation):
         return model
     other = maximise(_with_low_scores_outside(model, evidence), evidence, chosen)
     gain = _log_posterior(other, evidence, chosen) - _log_posterior(model, evidence, chosen)
