@@ -61,8 +61,9 @@ def screen(
     lead = (names.images @ names.junk.T).max(1) - (names.images @ names.classes.T).max(1)
     # A phrase that comes near the class names is a reason to read on. For a flag from this sample
     # alone it must beat them: the most suspicious of any set hold a few that come near.
-    near = names.not_scenery(config) * expit(lead + config.clear_gain / 2) > 0.5
-    probability = names.not_scenery(config) * expit(lead)
+    not_scenery = names.not_scenery(config)
+    near = not_scenery * expit(lead + config.clear_gain / 2) > 0.5
+    probability = not_scenery * expit(lead)
     usefulness = names.usefulness(
         np.flatnonzero(passed[ranks]), labels.given[suspects[passed[ranks]]]
     )
