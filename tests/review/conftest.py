@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+from faulty_network import FaultyNetwork
 from made_up_runs import samples_of, write_images, write_run
 from werkzeug.serving import make_server
 
@@ -62,10 +63,11 @@ def serve():
     with ExitStack() as stack:
 
         def start(run):
-            server = make_server("127.0.0.1", 0, create_app(run, None), threaded=True)
+            network = FaultyNetwork(create_app(run, None))
+            server = make_server("127.0.0.1", 0, network, threaded=True)
             threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
             stack.callback(server.shutdown)
-            return SimpleNamespace(url=f"http://127.0.0.1:{server.port}/")
+            return SimpleNamespace(url=f"http://127.0.0.1:{server.port}/", network=network)
 
         yield start
 

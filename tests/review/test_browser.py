@@ -1,6 +1,8 @@
-"""The page in headless Chromium, on a run with chosen verdicts."""
+"""The page in headless Chromium, on a run with chosen verdicts.
 
-import re
+No test waits for a fixed time. Call `settle` before a deciding key or click; `press` does so after
+each key.
+"""
 
 import numpy as np
 import pytest
@@ -56,6 +58,7 @@ def test_images_by_keyboard_and_mouse(page, run, serve):
     page.click("[data-row='10']")
     page.click("[data-row='12']", modifiers=["Shift"])
     page.click("[data-row='14'] .mark")
+    settle(page)
     page.get_by_role("button", name="Accept (4 images)").click()
     settle(page)
     assert decided(run) == singles | {10: "fox", 11: "cat", 12: None, 14: None}
@@ -113,8 +116,8 @@ def test_nothing_is_shown_as_saved_that_is_not(page, run, samples, start_server,
     press(page, "o")
     expect(page.get_by_role("alert")).to_contain_text("earlier results")
     assert (server.interrupt(), server.process.returncode) == ("", 0)
-    page.wait_for_timeout(500)  # keys are refused just after the cursor has gone back
     press(page, "o")
+    expect(page.locator("#ignored")).to_be_empty()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(page.locator(".current")).to_have_attribute("data-row", "0")
     expect(page.locator(".decided")).to_have_count(0)
@@ -146,14 +149,13 @@ def test_a_copy_is_shown_and_is_decided_only_on_request(page, samples, serve, tm
 
 def test_each_tab_undoes_its_own_steps_and_learns_of_the_others(page, run, serve):
     server = serve(run)
-    first, second = opened(page, server), opened(page.context.new_page(), server)
-    second.route("**/api/changes*", lambda route: route.fulfill(json={}))
-    press(first, "o")
-    press(second, "k")
-    expect(second.get_by_role("alert")).to_contain_text("Another tab")
-    press(second, "u")
-    expect(second.get_by_role("status")).to_have_text("Nothing to undo")
-    second.unroute("**/api/changes*")
+    with server.network.replying("/api/changes", 200, {}):
+        first, second = opened(page, server), opened(page.context.new_page(), server)
+        press(first, "o")
+        press(second, "k")
+        expect(second.get_by_role("alert")).to_contain_text("Another tab")
+        press(second, "u")
+        expect(second.get_by_role("status")).to_have_text("Nothing to undo")
     expect(second.locator(".now")).to_have_text("Decided: Out of set")
     press(first, "u")
     expect(first.get_by_role("status")).to_have_text("Undid 0.png: out of set")
@@ -164,7 +166,7 @@ def test_each_tab_undoes_its_own_steps_and_learns_of_the_others(page, run, serve
 
 def test_keys_for_a_filter_or_a_chooser_decide_nothing(page, run, serve):
     opened(page, serve(run)).focus("[name=label]")
-    page.keyboard.type("fox", delay=150)
+    press(page, *"fox")
     expect(page.locator("[name=label]")).to_have_value("fox")
     press(page, "Escape", "c", "Enter")
     expect(page.locator("#chooser")).to_be_visible()
@@ -180,49 +182,60 @@ def test_keys_for_a_filter_or_a_chooser_decide_nothing(page, run, serve):
 
 
 def test_keys_during_a_save_count_for_the_image_on_screen(page, run, serve):
-    opened(page, serve(run))
-    page.get_by_role("button", name="Accept").dblclick(delay=200)
+    server = serve(run)
+    opened(page, server).get_by_role("button", name="Accept").click()
+    settle(page)
+    page.mouse.down(click_count=2)  # a double click, so slow that the next image is on screen
+    page.mouse.up(click_count=2)
+    expect(page.locator("#ignored")).to_contain_text("a double click counts once")
     settle(page)
     assert decided(run) == {0: "dog"}
     press(page, *["ArrowRight"] * 3, *["ArrowLeft"] * 3)  # these pictures have now loaded
-    held = []
-    page.route("**/api/decisions*", lambda route: held.append(route))
-    page.keyboard.type("acfox\nok")  # the "o" of the name is no command
-    expect(page.locator(".unsaved.decision")).to_have_count(4)
-    expect(page.locator(".decided")).to_have_count(1)
-    expect(page.locator("#busy")).to_have_css("opacity", "1")
-    for _ in range(100):  # a busy machine sends the first request late
-        if not held:
-            page.wait_for_timeout(100)
-    assert len(held) == 1
-    page.route("**/api/decisions*", lambda route: route.continue_())
-    held.pop().continue_()
+    with server.network.holding("/api/decisions") as arrivals:
+        page.keyboard.type("acfox\nok")  # the "o" of the name is no command
+        assert arrivals.acquire(timeout=30)
+        expect(page.locator(".unsaved.decision")).to_have_count(4)
+        expect(page.locator(".decided")).to_have_count(1)
+        expect(page.locator("#busy")).to_be_visible()
+        expect(page.locator("#busy")).to_have_css("opacity", "1")
+        assert not arrivals.acquire(blocking=False), "steps are saved one at a time"
     settle(page)
     assert decided(run) == {0: "dog", 1: "fox", 2: "fox", 3: None, 4: "dog"}
 
 
 def test_a_key_for_an_image_that_is_not_on_screen_is_refused_aloud(page, run, serve):
-    held = []
-    page.route(re.compile(r"/images/[^/]+/1(\?|$)"), lambda route: held.append(route))
-    page.goto(serve(run).url, wait_until="domcontentloaded")
-    settle(page)
-    page.keyboard.type("ok")
-    expect(page.locator("#ignored")).to_contain_text("not yet on screen")
-    press(page, "ArrowRight")
+    server = serve(run)
+    with server.network.holding("/images/[^/]+/1"):
+        page.goto(server.url, wait_until="domcontentloaded")
+        settle(page)
+        page.keyboard.type("ok")
+        expect(page.locator("#ignored")).to_contain_text("not yet on screen")
+        press(page, "ArrowRight")
     assert decided(run) == {0: None}
-    for route in held:
-        route.abort()
+
+
+def test_a_key_just_after_a_failed_save_is_refused_aloud(page, run, serve):
+    server = serve(run)
+    opened(page, server).evaluate(
+        """addEventListener("taskfailed", () => queueMicrotask(() =>
+            document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "k", bubbles: true }))
+        ), { once: true })"""
+    )
+    with server.network.replying("/api/decisions", 503, {"error": "Full"}):
+        press(page, "o")
+    expect(page.locator("#ignored")).to_contain_text("the cursor went back")
+    press(page, "a")
+    assert decided(run) == {0: "dog"}
 
 
 def test_the_page_recovers_and_undo_follows_the_tab_through_reloads(page, run, serve):
     server = serve(run)
     press(opened(page, server), "a", "k")
-    page.route("**/api/changes*", lambda route: route.abort())
-    expect(page.get_by_role("alert")).to_contain_text("does not answer")
-    with page.expect_navigation():
-        page.get_by_role("button", name="Reload").click()
-    expect(page.get_by_role("alert")).to_contain_text("does not answer")
-    page.unroute("**/api/changes*")
+    with server.network.dropping("/api/changes"):
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Reload").click()
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(page.locator("#problem")).to_be_hidden()
     press(page, "u")
     assert decided(run) == {0: "dog"}
@@ -258,17 +271,14 @@ def test_a_typical_image_that_is_marked_out_of_set_stops_being_shown(page, run, 
 
 
 def test_the_panel_shows_what_the_keys_decide_also_when_enlarged(page, run, serve):
-    press(opened(page, serve(run)), "Space", "ArrowRight")
+    server = serve(run)
+    press(opened(page, server), "Space", "ArrowRight")
     expect(page.locator(".path")).to_have_text("0.png")
     press(page, "Enter")
     expect(page.locator("#zoom figcaption")).to_have_text("Labelled catSuggested dog0.png")
-    expect(page.locator("#zoom img")).to_have_js_property("complete", True)
-    page.wait_for_timeout(500)  # keys are refused until the picture has been on screen
-    page.route("**/api/decisions*", lambda route: route.fulfill(status=503, json={"error": "Full"}))
-    press(page, "o")
+    with server.network.replying("/api/decisions", 503, {"error": "Full"}):
+        press(page, "o")
     page.get_by_text("Full").click()  # which fails if anything covers it
-    page.unroute("**/api/decisions*")
-    page.wait_for_timeout(500)  # keys are refused just after the cursor has gone back
     press(page, "o", "k", "Escape")
     expect(page.locator("#zoom")).to_be_hidden()
     assert log_of(run) == [("0.png", None), ("1.png", "dog")]

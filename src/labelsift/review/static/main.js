@@ -9,7 +9,7 @@ import { commandFor, digitOf } from "./keys.js";
 import { catchUp, loadClasses, loadList, query, scrollToCursor, showCursor, view } from "./list.js";
 import { showIgnored } from "./problems.js";
 import { cursorWillMove, enqueueMove, isBusy } from "./queue.js";
-import { decide, redo, rename, undo } from "./saving.js";
+import { decide, justWentBack, redo, rename, undo } from "./saving.js";
 import { setup } from "./server.js";
 import { wasSeen } from "./sight.js";
 import { isEnlarged, setEnlarged } from "./subject.js";
@@ -106,8 +106,11 @@ onFilterChange((field) =>
   }),
 );
 
+// While the page is not busy, it accepts every deciding key.
 addEventListener("activity", () => {
-  document.body.ariaBusy = isBusy() || Boolean(view?.chosen.length && !wasSeen(view.row));
+  const waiting = isBusy() || Boolean(view?.chosen.length && !wasSeen(view.row));
+  document.body.classList.toggle("waiting", waiting);
+  document.body.ariaBusy = waiting || justWentBack();
 });
 
 setInterval(() => !isBusy() && !document.hidden && catchUp(), POLL_MILLISECONDS);

@@ -12,14 +12,17 @@ import { post, tab } from "./server.js";
 import { wasSeen } from "./sight.js";
 
 const REACTION_MILLISECONDS = 500;
-let wentBackAt = -Infinity; // when a failed save last took the cursor back
+let reactedAt = -Infinity; // after a failed save took the cursor back; Infinity until then
+
+// Whether the cursor went back so recently that a key would be meant for another image.
+export const justWentBack = (time = performance.now()) => time < reactedAt;
 
 // Decide `targets`, unless the user cannot have meant them. `askedAt` is when they began to ask,
 // and `confirmedAt` when they finished.
 export function decide(targets, classOf, { askedAt, confirmedAt = askedAt, clear = false }) {
   if (cursorWillMove()) return showIgnored("the page was still loading. Try again.");
   if (!targets.length) return;
-  if (askedAt < wentBackAt + REACTION_MILLISECONDS) return showIgnored("the cursor went back to an image that was not saved.");
+  if (justWentBack(askedAt)) return showIgnored("the cursor went back to an image that was not saved.");
   if (!wasSeen(view.row, confirmedAt)) return showIgnored("the image was not yet on screen. Try again.");
   const decided = targets.filter(({ row }) => isDecided(row));
   if (targets.length > 1 && decided.length && !confirm(`Replace ${counted(decided.length, "earlier decision")}?`)) return;
@@ -98,7 +101,11 @@ addEventListener("taskfailed", () => {
   unsaved.clear();
   $("#saved").textContent = rows.size > 1 ? `Not saved: ${counted(rows.size, "image")}` : "Not saved";
   view.goTo(view.repaint(rows));
-  wentBackAt = performance.now();
+  reactedAt = Infinity;
+  setTimeout(() => {
+    reactedAt = performance.now();
+    dispatchEvent(new Event("activity"));
+  }, REACTION_MILLISECONDS);
   scrollToCursor();
   catchUp();
 });
