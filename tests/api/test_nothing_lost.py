@@ -107,6 +107,7 @@ def test_a_real_write_failure_gives_one_message(colours, run):
     done = run_command(
         *("fit", colours, "--out", run.path, "--backbone", "pixels"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # the limit would cut .pyc files short
     )
     assert done.returncode == 2
     assert "the disk is full" in done.stderr

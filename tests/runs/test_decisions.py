@@ -135,7 +135,8 @@ decisions.add(step())"""
 def test_a_full_disk_loses_nothing(file):
     Decisions(file).add([decision("a", "cat")])
     fill = """
-import resource
+import resource, sys
+sys.dont_write_bytecode = True  # the limit would cut .pyc files short
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 decisions.add(Decision("label", str(n), "x", None) for n in range(5000))"""
     assert "Free some space" in run_python(fill, file.parent).stderr
