@@ -57,7 +57,12 @@ class Job:
         title = f"Training the {name}"
         return replace(self, network=network, labels=labels, checkpoint=checkpoint, title=title)
 
-    def run(self, methods: Sequence[Method], observe: Observer | None = None) -> Engine:
+    def run(
+        self,
+        methods: Sequence[Method],
+        observe: Observer | None = None,
+        before_checkpoint: Observer | None = None,
+    ) -> Engine:
         engine = Engine(Learner(self.network, methods, self.plan), self.inputs, self.device)
-        engine.run(self.checkpoint, self.title, observe)
+        engine.run(self.checkpoint, self.title, observe, before_checkpoint)
         return engine

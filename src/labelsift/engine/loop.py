@@ -46,12 +46,24 @@ class Engine:
         self.rows = labelled.any(0).nonzero().flatten().cpu()
         self.history: list[dict[str, Any]] = []
 
-    def run(self, checkpoint: Path, title: str, observe: Observer | None = None) -> None:
-        """Train to the last epoch, resuming from `checkpoint` if it exists."""
+    def run(
+        self,
+        checkpoint: Path,
+        title: str,
+        observe: Observer | None = None,
+        before_checkpoint: Observer | None = None,
+    ) -> None:
+        """Train to the last epoch, resuming from `checkpoint` if it exists.
+
+        `observe` is called after each epoch's checkpoint. `before_checkpoint` is called before it,
+        and with epoch 0 before training starts, so a run that is killed and resumed misses no call.
+        """
         done = self._resume(checkpoint)
         self._take_snapshots(done)
         if not done:
             self._start()
+            if before_checkpoint:
+                before_checkpoint(0, self.learner)
         model: nn.Module = self.learner
         if distributed.world_size() > 1:
             # Backbones may hold layers that their features do not pass through.
@@ -63,6 +75,8 @@ class Engine:
                 with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
                     figures = self._train_epoch(model, epoch, advance)
                 self._end_epoch(epoch, figures)
+                if before_checkpoint:
+                    before_checkpoint(epoch, self.learner)
                 self._save(checkpoint, epoch)
                 if observe:
                     observe(epoch, self.learner)
