@@ -9,12 +9,13 @@ import pytest
 import torch
 from colour_images import contents, run_command
 from huggingface_hub.errors import GatedRepoError
+from threadpoolctl import threadpool_info
 from toy_training import blobs, fit
 
 import labelsift
 from labelsift import LabelsiftError
 from labelsift.data import reading, wording
-from labelsift.engine import distributed, loop
+from labelsift.engine import distributed, loop, threads
 from labelsift.models import hub
 from labelsift.models.hardware import choose_device, memory_format
 from labelsift.review.app import create_app
@@ -57,6 +58,25 @@ def test_under_torchrun_each_rank_has_its_own_gpu_and_a_backend_that_exists(gpu,
     assert memory_format(torch.device("mps")) == torch.contiguous_format
 
 
+@pytest.mark.parametrize(
+    ("processes", "asked", "together", "alone"),
+    [(4, "1", 2, 5), (16, "1", 1, 1), (4, "3", None, None), (1, "1", None, None)],
+)
+def test_the_processes_of_torchrun_share_the_cores(processes, asked, together, alone, monkeypatch):
+    def threads_in_use():
+        blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        return blas | {torch.get_num_threads()}
+
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    monkeypatch.setattr(threads.joblib, "cpu_count", lambda **_: 8)
+    before = threads_in_use()
+    with distributed.process_group(torch.device("cpu")):
+        assert distributed.on_first(threads_in_use) == ({alone} if alone else before)
+        assert threads_in_use() == ({together} if together else before)
+    assert threads_in_use() == before
+
+
 @pytest.mark.slow
 def test_another_rank_prints_its_own_error_in_any_encoding(tmp_path):
     environment = os.environ | {"RANK": "1", "PYTHONIOENCODING": "cp1252"}
@@ -67,12 +87,12 @@ def test_running_out_of_memory_is_not_blamed_on_the_checkpoint(
     shared_colours, tmp_path, monkeypatch
 ):
     def stop(*_):
-        raise torch.OutOfMemoryError
+        raise RuntimeError("MPS backend out of memory (MPS allocated: 5.56 GB)")
 
     options = {"backbone": "pixels", "method": "cross-entropy", "epochs": 1}
     for place, name in ((loop.Learner, "zero_grad"), (loop.Learner, "load_state_dict")):
         monkeypatch.setattr(place, name, stop)
-        with pytest.raises(LabelsiftError, match="out of memory"):
+        with pytest.raises(LabelsiftError, match=r"out of memory.*batch_size.*--overwrite"):
             labelsift.fit(shared_colours, tmp_path / "run", **options)
 
 

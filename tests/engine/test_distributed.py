@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,7 @@ def test_with_batch_norm_the_two_end_with_one_network(of_two):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("error", category=FutureWarning, module="labelsift")
     with distributed.process_group(CPU):
         folder = Path(sys.argv[1])
         rank_folder = folder / str(distributed.rank())

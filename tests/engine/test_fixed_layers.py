@@ -31,7 +31,7 @@ def test_outputs_are_computed_once_and_mirrored_by_the_draws(parts):
 
 
 def test_above_the_memory_limit_they_are_computed_for_each_batch(parts, monkeypatch):
-    monkeypatch.setattr(fixed_layers, "MEMORY_LIMIT", 1000)
+    monkeypatch.setattr(fixed_layers, "HOST_MEMORY_LIMIT", 1000)
     outputs, expected, passed = parts
     for batch in outputs.batches([ROWS, ROWS], CPU):
         torch.testing.assert_close(batch, expected)

@@ -11,6 +11,7 @@ from torch import nn
 
 from labelsift.errors import LabelsiftError
 from labelsift.files import write_atomically
+from labelsift.models.hardware import is_out_of_memory
 
 
 def write_checkpoint(
@@ -45,9 +46,9 @@ def read_checkpoint(
                 states.setdefault(int(index), {})[name] = value.clone()
         model.load_state_dict(weights)
         optimizer.load_state_dict({**optimizer.state_dict(), "state": states})
-    except torch.OutOfMemoryError:  # a RuntimeError, but no fault of the file
-        raise
     except (OSError, SafetensorError, LookupError, ValueError, RuntimeError) as error:
+        if is_out_of_memory(error):  # no fault of the file
+            raise
         raise LabelsiftError(
             f"The checkpoint {path} is damaged or belongs to another run. "
             "Add --overwrite to start again."

@@ -1,5 +1,6 @@
 """Several processes under torchrun. With one process, each function here is trivial."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -8,8 +9,10 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from labelsift.engine import threads
 from labelsift.errors import LabelsiftError, ToldByFirstRank
 
 TIMEOUT = timedelta(hours=6)  # the others wait while rank 0 reads or writes a large run
@@ -18,7 +21,13 @@ T = TypeVar("T")
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
-    """Join the other processes, if torchrun started some and the caller has not joined yet."""
+    """Share the cores with any other processes of torchrun, and join them if the caller has not."""
+    with threads.equal_share_of_cores(), _joining(device):
+        yield
+
+
+@contextmanager
+def _joining(device: torch.device) -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ or _joined():
         yield
         return
@@ -70,7 +79,24 @@ def on_each(work: Callable[[], T]) -> list[T]:
 
 def on_first(work: Callable[[], T]) -> T:
     """Let rank 0 work while the others wait, and return its result on every rank."""
-    return on_each(work if rank() == 0 else lambda: None)[0]  # type: ignore[return-value]
+
+    def work_alone() -> T:
+        with threads.all_free_cores():
+            return work()
+
+    return on_each(work_alone if rank() == 0 else lambda: None)[0]  # type: ignore[return-value]
+
+
+def data_parallel(model: nn.Module) -> nn.Module:
+    """Return `model` with its gradients averaged over the processes. Its buffers are left alone."""
+    if world_size() == 1:
+        return model
+    parameters = inspect.signature(DistributedDataParallel).parameters
+    # PyTorch 2.13 renamed this argument, and warns of the old name.
+    name = "forward_sync_buffers" if "forward_sync_buffers" in parameters else "broadcast_buffers"
+    options: dict[str, Any] = {name: False}
+    # Backbones may hold layers that their features do not pass through.
+    return DistributedDataParallel(model, find_unused_parameters=True, **options)
 
 
 def broadcast_object(value: T) -> T:

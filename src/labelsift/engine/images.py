@@ -1,6 +1,5 @@
 """Batches of pixels: from memory when the set is small, else decoded ahead by worker threads."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -13,14 +12,15 @@ from torch import Tensor
 from labelsift.data.store import ImageStore
 from labelsift.engine.augment import imagenet_crop, shift_and_flip
 from labelsift.errors import LabelsiftError
+from labelsift.models.device_memory import cache_device, take_rows, to_device
 from labelsift.models.hardware import memory_format
 from labelsift.models.prefetch import prefetched
 from labelsift.models.preprocessing import Preprocessing
 from labelsift.progress import track
 
-MEMORY_LIMIT = 2**30  # bytes of pixels
+HOST_MEMORY_LIMIT = 2**30  # bytes of pixels
 BATCHES_AHEAD = 2
-WORKERS = min(8, os.cpu_count() or 1)  # Pillow releases the GIL while it decodes and resizes
+LOADING_BATCH = 64
 
 
 class TrainingImages:
@@ -29,11 +29,12 @@ class TrainingImages:
         store: ImageStore,
         paths: Sequence[str],
         preprocessing: Preprocessing,
-        memory_limit: int = MEMORY_LIMIT,
+        host_memory_limit: int = HOST_MEMORY_LIMIT,
     ) -> None:
         self._store, self._paths, self._preprocessing = store, list(paths), preprocessing
-        self._fits_in_memory = len(self._paths) * 3 * preprocessing.size**2 <= memory_limit
-        self._cached: Tensor | None = None
+        self.size, self._host_memory_limit = preprocessing.size, host_memory_limit
+        self._cache: Tensor | None = None
+        self._too_large = False
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -47,33 +48,38 @@ class TrainingImages:
     ) -> Iterator[Tensor]:
         """Yield uint8 pixels for each tensor of rows. `draws` are each row's random numbers."""
         crops = draws if augmentation == "imagenet" else None
-        if self._fits_in_memory and crops is None:
-            cached = self._in_memory(device)
-            source = (cached[rows] for rows in batches)
+        if crops is None and (cache := self._cached(device)) is not None:
+            source = (take_rows(cache, rows, device) for rows in batches)
         else:
-            source = (pixels.to(device) for pixels in self._stream(batches, crops))
+            source = (to_device(pixels, device) for pixels in self._stream(batches, crops))
         for rows, pixels in zip(batches, source, strict=True):
             if augmentation == "shift" and draws is not None:
-                pixels = shift_and_flip(pixels, draws[rows].to(device))
+                pixels = shift_and_flip(pixels, to_device(draws[rows], device))
             yield pixels.contiguous(memory_format=memory_format(device))
 
-    def _in_memory(self, device: torch.device) -> Tensor:
-        if self._cached is None:
-            side = self._preprocessing.size
-            cached = torch.empty(len(self), side, side, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
-            batches = torch.arange(len(self)).split(64)
-            with track("Loading images", len(self)) as advance:
-                for rows, pixels in zip(batches, self._stream(batches, None), strict=True):
-                    cached[rows] = pixels
-                    advance(len(rows))
-            self._cached = cached
-        self._cached = self._cached.to(device)
-        return self._cached
+    def _cached(self, device: torch.device) -> Tensor | None:
+        if self._cache is None and not self._too_large:
+            place = cache_device(len(self) * 3 * self.size**2, device, self._host_memory_limit)
+            self._too_large = place is None
+            if place is not None:
+                self._cache = self._load_all(place)
+        return self._cache
+
+    def _load_all(self, place: torch.device) -> Tensor:
+        shape, layout = (len(self), 3, self.size, self.size), memory_format(place)
+        cache = torch.empty(shape, dtype=torch.uint8, device=place, memory_format=layout)
+        loaded = self._stream(torch.arange(len(self)).split(LOADING_BATCH), None)
+        with track("Loading images", len(self)) as advance:
+            for destination, pixels in zip(cache.split(LOADING_BATCH), loaded, strict=True):
+                destination.copy_(pixels)
+                advance(len(pixels))
+        return cache
 
     def _stream(self, batches: Sequence[Tensor], crops: Tensor | None) -> Iterator[Tensor]:
         rows = (row for batch in batches for row in batch.tolist())
         ahead = BATCHES_AHEAD * max(map(len, batches), default=0)
-        with closing(prefetched(partial(self._load, crops=crops), rows, WORKERS, ahead)) as images:
+        threads = torch.get_num_threads()  # Pillow releases the GIL while it decodes and resizes
+        with closing(prefetched(partial(self._load, crops=crops), rows, threads, ahead)) as images:
             for batch in batches:
                 yield torch.from_numpy(np.stack(list(islice(images, len(batch)))))
 

@@ -15,6 +15,7 @@ from labelsift.engine.learner import Learner
 from labelsift.engine.loop import Engine, NetworkInputs, Observer
 from labelsift.engine.method import Method, Task
 from labelsift.engine.plan import Plan, make_plan
+from labelsift.models.hardware import explaining_memory_errors
 from labelsift.models.network import Network
 
 
@@ -63,6 +64,12 @@ class Job:
         observe: Observer | None = None,
         before_checkpoint: Observer | None = None,
     ) -> Engine:
-        engine = Engine(Learner(self.network, methods, self.plan), self.inputs, self.device)
-        engine.run(self.checkpoint, self.title, observe, before_checkpoint)
+        # Other settings make another run, which does not start without --overwrite.
+        smaller_batches = (
+            f"set batch_size under [training] in a --config file below {self.plan.batch_size} "
+            "and add --overwrite"
+        )
+        with explaining_memory_errors(smaller_batches):
+            engine = Engine(Learner(self.network, methods, self.plan), self.inputs, self.device)
+            engine.run(self.checkpoint, self.title, observe, before_checkpoint)
         return engine

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from labelsift.engine import distributed
 from labelsift.engine.augment import DRAWS
@@ -18,11 +17,13 @@ from labelsift.engine.images import TrainingImages
 from labelsift.engine.learner import Learner
 from labelsift.engine.method import Snapshot
 from labelsift.errors import LabelsiftError
+from labelsift.models.device_memory import to_device
 from labelsift.models.hardware import memory_format
 from labelsift.models.standardise import Standardise
 from labelsift.progress import say, track
 
 MEASURED_ROWS = 4096
+GPU_STEPS_PER_CHECK = 100  # reading the loss waits for the GPU, which then stands idle
 NetworkInputs = np.ndarray | TrainingImages | FixedOutputs
 Observer = Callable[[int, Learner], None]
 
@@ -64,12 +65,7 @@ class Engine:
             self._start()
             if before_checkpoint:
                 before_checkpoint(0, self.learner)
-        model: nn.Module = self.learner
-        if distributed.world_size() > 1:
-            # Backbones may hold layers that their features do not pass through.
-            model = DistributedDataParallel(
-                model, broadcast_buffers=False, find_unused_parameters=True
-            )
+        model = distributed.data_parallel(self.learner)
         with track(title, (self.plan.epochs - done) * len(self.rows)) as advance:
             for epoch in range(done + 1, self.plan.epochs + 1):
                 with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
@@ -132,11 +128,13 @@ class Engine:
                     mixup_weights[step],
                     generator,
                 )
-            losses, hits = model(part, rows.to(self.device))
-            self._check_finite(losses, epoch)
+            losses, hits = model(part, to_device(rows, self.device))
             self._step(losses.sum(), self.plan.rate_factor(done))
             totals += torch.stack([losses.detach() / len(batches), hits])
+            if self.device.type == "cpu" or (step + 1) % GPU_STEPS_PER_CHECK == 0:
+                self._check_finite(totals, epoch)
             advance(len(rows))
+        self._check_finite(totals, epoch)
         return [
             {"loss": loss, "accuracy_on_given_labels": hit / max(1, int((m.labels >= 0).sum()))}
             for m, (loss, hit) in zip(self.methods, totals.T.tolist(), strict=True)
@@ -183,7 +181,8 @@ class Engine:
     def _load(self, batches: Sequence[Tensor], draws: Tensor | None = None) -> Iterator[Tensor]:
         inputs = self.inputs
         if isinstance(inputs, np.ndarray):
-            return (torch.from_numpy(inputs[rows.numpy()]).to(self.device) for rows in batches)
+            parts = (torch.from_numpy(inputs[rows.numpy()]) for rows in batches)
+            return (to_device(part, self.device) for part in parts)
         augmentation = None if draws is None else self.plan.augmentation
         return inputs.batches(batches, self.device, augmentation, draws)
 

@@ -11,6 +11,10 @@ import torch
 from labelsift.errors import LabelsiftError
 
 UNSUPPORTED_GPU = "This PyTorch was not built for this GPU; pytorch.org names a build that is."
+# Only CUDA's own allocator raises OutOfMemoryError. Its driver, cuBLAS and MPS raise these.
+OUT_OF_MEMORY = re.compile(
+    "CUDA error: out of memory|STATUS_ALLOC_FAILED|MPS backend out of memory|Invalid buffer size"
+)
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -62,14 +66,23 @@ def _has_kernels(index: int) -> bool:
     )
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether a GPU has run out of memory."""
+    return isinstance(error, torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and OUT_OF_MEMORY.search(str(error)) is not None
+    )
+
+
 @contextmanager
-def explaining_memory_errors() -> Iterator[None]:
+def explaining_memory_errors(other_cure: str = "add --device cpu") -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise LabelsiftError(
-            "The GPU is out of memory. Close what else uses it and run the same command again; or "
-            "use a smaller --image-size, a smaller batch_size under [training], or --device cpu."
+            "The GPU is out of memory. Close what else uses it and run the same command again, "
+            f"or {other_cure}."
         ) from error
 
 

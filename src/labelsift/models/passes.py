@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from labelsift.errors import LabelsiftError
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.cache import Cache
+from labelsift.models.device_memory import HalvingBatches, inference_batch_size
 from labelsift.models.dinov2 import LeanDinov2, is_dinov2, lean_dinov2
 from labelsift.models.hardware import has_fast_bfloat16, memory_format
 from labelsift.models.image_text import has_text_tower
@@ -17,7 +18,6 @@ from labelsift.models.packed import can_pack, pack_linear_layers
 from labelsift.models.preprocessing import Normalise
 from labelsift.progress import say
 
-PIXELS_PER_BATCH = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 PIXELS_PER_INT8_BATCH = 224**2  # what one core's cache holds
 
 
@@ -85,12 +85,16 @@ def torch_pass(module: nn.Module, size: int, device: torch.device, precision: st
     module = module.eval().to(device, memory_format=layout)  # type: ignore[call-overload]
     dtype = getattr(torch, precision)
 
-    def run(pixels: np.ndarray) -> np.ndarray:
-        batch = torch.from_numpy(pixels).to(device, memory_format=layout)
+    @HalvingBatches
+    def features_of(pixels: Tensor) -> Tensor:
+        batch = pixels.to(device, memory_format=layout)
         with torch.no_grad(), torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            return module(batch).float().cpu().numpy()
+            return module(batch).float().cpu()
 
-    return Pass(run, min(max(PIXELS_PER_BATCH[device.type] // size**2, 1), 256), False)
+    def run(pixels: np.ndarray) -> np.ndarray:
+        return features_of(torch.from_numpy(pixels)).numpy()
+
+    return Pass(run, inference_batch_size(size, device), False)
 
 
 def int8_model(spec: BackboneSpec) -> bytes:
