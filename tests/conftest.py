@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -10,6 +11,8 @@ import labelsift
 def pytest_configure():
     # Workers inherit this. With a thread for every core in each, they take twice as long.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # At the default, the collector keeps walking the million objects that the libraries define.
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
