@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
@@ -38,9 +38,9 @@ class Embedder:
     make_pass: Callable[[], Pass]
     cache: Cache | None
     task: str = "Embedding"
-    backbone: dict[str, Any] = field(
-        default_factory=dict
-    )  # what `predict` needs to embed new images
+    # What `predict` needs to embed new images.
+    backbone: dict[str, Any] = field(default_factory=dict)
+    later_work: float = 0  # of a pass to follow, as a multiple of this one's
 
     @classmethod
     def of(
@@ -79,9 +79,15 @@ class Embedder:
         no_features = Pass(lambda pixels: np.empty((len(pixels), 0), np.float32), 64, True)
         return cls(preprocessing, lambda: no_features, None, "Checking")
 
+    def followed_by(self, second: "Embedder", share: float) -> "Embedder":
+        """Count, in the time left, that a `share` of the images will pass through `second` too."""
+        cost = (second.preprocessing.size / self.preprocessing.size) ** 2
+        return replace(self, later_work=share * cost)
+
     def alone(self, store: ImageStore, paths: list[str], noun: str = "images") -> Embedded:
         task = f"{self.task} {noun}"
-        return embed(store, paths, self.preprocessing, self.make_pass, self.cache, task)
+        steps, later_work = self.preprocessing, self.later_work
+        return embed(store, paths, steps, self.make_pass, self.cache, task, later_work)
 
     def together(self, images: Dataset, noun: str = "images") -> Embedded:
         """Embed a part of the images in each process, and return the whole in each."""

@@ -15,6 +15,7 @@ from labelsift.data.wording import count, some
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
 from labelsift.inference.gate import Batch, Noise
+from labelsift.inference.new_images import embed_readable
 from labelsift.inference.new_labels import UNKNOWN_CLASS, joined_samples, new_samples
 from labelsift.inference.stored_model import LoadedModel
 from labelsift.models.backbones import resolve
@@ -62,7 +63,7 @@ def check(
         elif isinstance(frame := data if labels is None else labels, pd.DataFrame):
             given = model.given_features(features, len(frame))
             checking = Embedder.checking(resolve("pixels", 128).preprocessing.seeing())
-            images, embedded = model.embed(images, checking)
+            images, embedded = embed_readable(images, checking)
             embedded = replace(embedded, features=given[rows_in(frame, images, settings)])
         else:
             raise LabelsiftError(

@@ -11,7 +11,8 @@ from labelsift.data import list_images
 from labelsift.data.run_folders import is_run
 from labelsift.data.tag_format import TagFormat, cells_of_tags
 from labelsift.errors import LabelsiftError
-from labelsift.inference.stored_model import LoadedModel, is_path
+from labelsift.inference.new_images import is_path
+from labelsift.inference.stored_model import LoadedModel
 
 UNKNOWN = "unknown"
 COLUMNS = ["path", "prediction", "confidence", "p_out_of_set", "attribute"]

@@ -1,39 +1,29 @@
 """A run's classifier and backbone, loaded once and kept for many calls."""
 
-import os
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 from pydantic import TypeAdapter
 
 from labelsift.audit.config import Config
-from labelsift.data import Dataset, ImageStore, UnreadableImage
-from labelsift.data.decode import to_rgb
-from labelsift.data.pytorch import picture_of
+from labelsift.data import Dataset
 from labelsift.data.user_features import as_matrix, as_probabilities
-from labelsift.data.wording import count, some
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
 from labelsift.inference.classifier import Classifier
 from labelsift.inference.merging import CLASS_ARRAYS, merged_arrays
+from labelsift.inference.new_images import embed_items, embed_readable
+from labelsift.inference.small_view import OFFSET, SmallView, at_size
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 from labelsift.models.hardware import choose_device
 from labelsift.models.passes import backbone_pass, matching_precision
-from labelsift.progress import say
 from labelsift.runs.class_edits import ClassEdits, ClassMap
 from labelsift.runs.folder import RECORD, WEIGHTS, RunFolder, stamp_of
 
-SKIPPED_NAMED = 10
 FEW_IMAGES = 8  # up to here, searching the cache would take longer than embedding
-
-
-def is_path(item: object) -> bool:
-    return isinstance(item, str | os.PathLike)
 
 
 class LoadedModel:
@@ -99,54 +89,46 @@ class LoadedModel:
         )
 
     @cached_property
-    def _embedders(self) -> tuple[Embedder, Embedder]:
-        """One for many images, and one for a few."""
+    def _small_view(self) -> SmallView | None:
+        if not (described := self.record.model.get("small_view")):
+            return None
+        offset = self._run.array(OFFSET)
+        return self._run.read(RECORD, lambda _: SmallView.described_by(described, offset))
+
+    @cached_property
+    def _full_size(self) -> tuple[Embedder, Embedder]:
         if self.classifier.network and self.classifier.on_pixels:
             return (Embedder.trained(self.classifier.network, self._device),) * 2
+        return self._embedders(self.spec)
+
+    @cached_property
+    def _first_pass(self) -> tuple[Embedder, Embedder]:
+        if not (view := self._small_view):
+            return self._full_size
+        many, few = self._embedders(at_size(self.spec, view.image_size))
+        return many.followed_by(self._full_size[0], view.doubtful_share), few
+
+    def _embedders(self, spec: BackboneSpec) -> tuple[Embedder, Embedder]:
+        """Return one for many images, and one for a few."""
         precision = matching_precision(self.record.model.get("precision", ""), self._device)
-        many = Embedder.frozen(self.spec, self._device, precision)
-        alone = cache(partial(backbone_pass, self.spec, self._device, precision, few_images=True))
+        many = Embedder.frozen(spec, self._device, precision)
+        alone = cache(partial(backbone_pass, spec, self._device, precision, few_images=True))
         return many, replace(many, make_pass=alone, cache=None)
 
-    def embed(self, images: Dataset, embedder: Embedder | None = None) -> tuple[Dataset, Embedded]:
-        """Return the readable images, and their features. The others are named on stderr."""
-        embedder = embedder or self._embedders[len(images) <= FEW_IMAGES]
-        embedded = embedder.alone(images.store, images.paths)
-        images = images.without(embedded.unreadable)
-        if not len(images):
-            reasons = some([f"{path}: {reason}" for path, reason in images.skipped], 3)
-            raise LabelsiftError(
-                f"None of the images can be read: {reasons}. Give whole image files."
-            )
-        for path, reason in images.skipped[:SKIPPED_NAMED]:
-            say(f"Skipped {path}: {reason}")
-        if len(images.skipped) > SKIPPED_NAMED:
-            say(f"Skipped {count(len(images.skipped), 'file')} in all.")
+    def embed(self, images: Dataset) -> tuple[Dataset, Embedded]:
+        """Return the readable images, and the features that the classifier reads."""
+        few = len(images) <= FEW_IMAGES
+        images, embedded = embed_readable(images, self._first_pass[few])
+        if view := self._small_view:
+            embedded = view.second_pass(images, embedded, self.classifier, self._full_size[few])
         return images, embedded
 
     def embed_in_memory(self, items: list[Any]) -> np.ndarray:
-        embedder, parts = self._embedders[1], []
-        steps, network = embedder.preprocessing, embedder.make_pass()
-        for start in range(0, len(items), network.batch_size):
-            batch = enumerate(items[start : start + network.batch_size], start)
-            pixels = [steps.pixels(self._picture(item, place)) for place, item in batch]
-            parts.append(network.run(np.array(pixels)))
-        return np.concatenate(parts)
-
-    def _picture(self, item: Any, place: int) -> Image.Image:
-        steps = self._embedders[1].preprocessing
-        try:
-            if is_path(item):
-                item = ImageStore(Path()).read(os.fspath(item))
-            if isinstance(item, bytes | bytearray):
-                return steps.decode(bytes(item))
-            if getattr(item, "dtype", None) == np.uint16 and item.ndim == 2:
-                item = Image.fromarray(item)
-            if isinstance(item, Image.Image):
-                return to_rgb(ImageOps.exif_transpose(item), steps.white_level, steps.decoding)
-        except (UnreadableImage, OSError, ValueError) as error:
-            raise LabelsiftError(f"Image {place} cannot be read: {error}.") from error
-        return picture_of(item, f"Image {place}, a {type(item).__name__},")
+        features = embed_items(items, np.arange(len(items)), self._first_pass[1])
+        if view := self._small_view:
+            at_full_size = partial(embed_items, items, embedder=self._full_size[1])
+            return view.completed(features, self.classifier, at_full_size)
+        return features
 
     def given_features(self, features: Any, rows: int | None) -> np.ndarray:
         """Check features of the kind that the run was fitted on."""

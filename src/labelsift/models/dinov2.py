@@ -20,6 +20,7 @@ from labelsift.models.packed import PackedLinear
 # DINOv2 was trained with positions resized by a factor this much too large. transformers leaves
 # the offset out, which samples other positions than the model knows.
 POSITION_OFFSET = 0.1
+SMALL_CROP_PATCHES = 7
 MAX_TOKENS_WRITTEN_OUT = 512  # beyond it, a table of all tokens by all tokens is too large
 # A block's layers, and those of transformers that each is made from.
 BLOCK_SOURCES = {
@@ -44,6 +45,17 @@ def is_dinov2(spec: BackboneSpec) -> bool:
         and not config.get("use_swiglu_ffn")
         and spec.preprocessing.size >= config["patch_size"]
     )
+
+
+def small_view_size(spec: BackboneSpec) -> int | None:
+    """Return a cheap size that the backbone sees well at, or None if it has none.
+
+    DINOv2 was trained on small crops of this size too, and does worse at some larger ones.
+    """
+    if not is_dinov2(spec):
+        return None
+    size = SMALL_CROP_PATCHES * spec.config["patch_size"]
+    return size if 2 * size <= spec.preprocessing.size else None
 
 
 def has_lean_layout(spec: BackboneSpec) -> bool:

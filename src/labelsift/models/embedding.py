@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -53,8 +54,12 @@ def embed(
     make_pass: Callable[[], Pass],
     cache: Cache | None,
     task: str = "Embedding images",
+    later_work: float = 0,
 ) -> Embedded:
-    """Embed `paths`. `make_pass`, which loads a model, is called only on a cache miss."""
+    """Embed `paths`. `make_pass`, which loads a model, is called only on a cache miss.
+
+    `later_work` is that of a pass to follow, as a multiple of this one's, for the time left.
+    """
     unreadable: dict[str, str] = {}
     digests = file_digests(store, paths, unreadable)
     readable = np.flatnonzero(digests != b"")
@@ -75,7 +80,8 @@ def embed(
     if len(missing := np.sort(first[~done[first]])):
         unsaved: list[int] = []
         saved_at = time.monotonic()
-        batches = _batches(store, paths, missing, preprocessing, make_pass(), unreadable, task)
+        network, progress = make_pass(), track(task, len(missing), later_work * len(missing))
+        batches = _batches(store, paths, missing, preprocessing, network, unreadable, progress)
         try:
             for rows, *computed in batches:
                 keep(rows, *computed)
@@ -123,7 +129,7 @@ def _batches(
     preprocessing: Preprocessing,
     network: Pass,
     unreadable: dict[str, str],
-    task: str,
+    progress: AbstractContextManager[Callable[[int], None]],
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield (rows, features, appearances) while threads decode the batches to come."""
 
@@ -143,7 +149,7 @@ def _batches(
             ready = network.run(ready)
         return len(batch), kept, ready, np.array(appearances)
 
-    with track(task, len(rows)) as advance:
+    with progress as advance:
         for tried, kept, ready, appearances in _in_threads(prepare, rows, network.batch_size):
             if kept:
                 features = ready if network.single_threaded else network.run(ready)

@@ -15,6 +15,7 @@ from labelsift.data.descriptions import are_words, class_phrases
 from labelsift.engine.distributed import on_first
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
+from labelsift.inference.small_view import still_readable
 from labelsift.models import hub
 from labelsift.models.backbones import BackboneSpec, resolve
 from labelsift.models.image_text import TextTower, has_text_tower
@@ -147,9 +148,6 @@ class _Reader:
             features = self._features[new]
             if self._embedder:
                 some = Dataset(self._images.store, [self._images.paths[row] for row in new], {})
-                embedded = self._embedder.together(some, "images for the names")
-                for path, reason in embedded.unreadable.items():
-                    raise LabelsiftError(f"{path} can no longer be read ({reason}). Fit again.")
-                features = embedded.features
+                features = still_readable(self._embedder.together(some, "images for the names"))
             self._vectors[new], self._is_read[new] = self._text.directions(features), True
         return self._vectors[rows]

@@ -16,12 +16,14 @@ from labelsift.data.assembly import without_constant_tags
 from labelsift.data.wording import some
 from labelsift.engine.embedder import Embedder, white_level_of
 from labelsift.errors import LabelsiftError
+from labelsift.inference.classifier import Classifier
+from labelsift.inference.small_view import SmallView, still_readable
 from labelsift.models.backbones import resolve
 from labelsift.models.embedding import Embedded
-from labelsift.models.preprocessing import Preprocessing
 from labelsift.pipeline import class_names
 from labelsift.pipeline.attributes import Attribute
 from labelsift.pipeline.inputs import Splits, digest_of
+from labelsift.pipeline.two_passes import plan_two_passes
 from labelsift.progress import say
 from labelsift.runs.decisions import Decision
 from labelsift.structure.copies import joined, pictures_of
@@ -38,7 +40,9 @@ class Features:
     validation: Embedded | None
     pictures: np.ndarray  # a number that copies share: training, test, then validation images
     names: class_names.NameEvidence | None
-    preprocessing: Preprocessing
+    embedder: Embedder  # at full size
+    # If set, the held-out splits have the features of this view until `with_second_pass`.
+    small_view: SmallView | None
     models: dict[str, Any]  # what is needed to embed new images in the same way
     training_fingerprint: dict[str, str]  # of all that training depends on
     fingerprint: dict[str, str]  # of all that the run depends on
@@ -48,6 +52,18 @@ class Features:
         datasets = datasets_of(self.splits)
         ends = np.cumsum([len(images) for images in datasets.values()])
         return dict(zip(datasets, np.split(self.pictures, ends[:-1]), strict=True))[split]
+
+    def with_second_pass(self, classifier: Classifier) -> "Features":
+        """Look at full size at the held-out images that `classifier` is unsure of."""
+
+        def completed(images: Dataset | None, small: Embedded | None) -> Embedded | None:
+            if not (self.small_view and images and small):
+                return small
+            return self.small_view.second_pass(images, small, classifier, self.embedder)
+
+        test = completed(self.splits.test, self.test)
+        validation = completed(self.splits.validation, self.validation)
+        return replace(self, test=test, validation=validation)
 
 
 def datasets_of(splits: Splits) -> dict[str, Dataset]:
@@ -60,11 +76,13 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
     """Embed every split, drop the unreadable images, find copies, and read the class names."""
     class_names.check_settings(settings)
     embedder = _embedder(splits, settings, device)
-    train = embedder.together(splits.train)
+    passes = plan_two_passes(splits, settings, embedder, device)
+    first = passes.small if passes else embedder
+    train = first.together(splits.train)
     train_images = _readable(splits.train, train)
-    test_images, test = _embed_held_out(splits.test, train_images, embedder, "test images")
+    test_images, test = _embed_held_out(splits.test, train_images, first, "test images")
     validation_images, validation = _embed_held_out(
-        splits.validation, train_images, embedder, "validation images"
+        splits.validation, train_images, first, "validation images"
     )
     rows = np.flatnonzero([path not in train.unreadable for path in splits.train.paths])
     if user_features := splits.user_features and splits.user_features.subset(rows):
@@ -89,12 +107,23 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
         if note not in splits.notes:
             say(note)
 
+    small_view = None
+    if passes:
+        labels = [attribute.labels for attribute in attributes]
+        of_train = pictures[: len(train_images)]
+        features, small_view = passes.second_pass(train_images, train.features, labels, of_train)
+        train = replace(train, features=features)
+    if passes and not small_view:
+        test = _at_full_size(test_images, test, embedder)
+        validation = _at_full_size(validation_images, validation, embedder)
+
     names, names_model = None, None
     if train_images.tags is None:
         names, names_model = class_names.read_class_names(
             readable, train.features, settings, embedder, device
         )
     models = embedder.backbone | ({"names": names_model} if names_model else {})
+    models |= {"small_view": small_view.describe()} if small_view else {}
     if user_features and user_features.logits is not None:
         names = [_user_logits(user_features.logits, splits.attributes[0], attributes[0])]
 
@@ -116,7 +145,8 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
         validation=validation,
         pictures=pictures,
         names=names,
-        preprocessing=embedder.preprocessing,
+        embedder=embedder,
+        small_view=small_view,
         models=models,
         training_fingerprint=training_fingerprint,
         fingerprint=fingerprint,
@@ -150,6 +180,14 @@ def _embed_held_out(
     embedded = embedder.together(images, noun)
     readable = images.without(embedded.unreadable).with_attributes(train.labels)
     return readable, embedded if len(readable) else None
+
+
+def _at_full_size(
+    images: Dataset | None, small: Embedded | None, embedder: Embedder
+) -> Embedded | None:
+    if not (images and small):
+        return None
+    return replace(small, features=still_readable(embedder.together(images, "held-out images")))
 
 
 def _held_out_digest(images: Dataset | None, embedded: Embedded | None) -> str:

@@ -147,7 +147,7 @@ def closing_notes(
                 f"Duplicates: {count(int(number), 'picture')} {words}; see duplicates.csv."
             )
     share = wide_share(features.train.appearances)
-    if features.preprocessing.crop_share and share >= MANY_WIDE:
+    if features.embedder.preprocessing.crop_share and share >= MANY_WIDE:
         notes.append(
             f"The crop to a central square cuts half or more off {share:.0%} of the images. "
             "--resize squeeze or --resize pad keeps them whole."

@@ -13,6 +13,7 @@ from labelsift.audit.config import DEFAULTS
 from labelsift.audit.names import Names
 from labelsift.config.loading import EDITION, as_json
 from labelsift.data.wording import count
+from labelsift.inference.small_view import OFFSET
 from labelsift.pipeline import figures, tables
 from labelsift.pipeline.embedding import Features, datasets_of
 from labelsift.pipeline.growth import compared_with
@@ -69,6 +70,7 @@ def write_run(
 ) -> None:
     """Judge the held-out splits, compute the figures, render the report and store all of it."""
     splits, classifier = features.splits, fitted.classifier.to(device)
+    features = features.with_second_pass(classifier)
     arrays = _arrays(features, fitted)
     classes = {attribute.name: attribute.classes for attribute in splits.attributes}
     faults = faults_of(features.train.appearances, arrays["usual_appearance"])
@@ -128,6 +130,8 @@ def _arrays(features: Features, fitted: Fitted) -> dict[str, np.ndarray]:
         "features": fitted.features,
         "usual_appearance": usual_measures(features.train.appearances),
     }
+    if features.small_view:
+        arrays[OFFSET] = features.small_view.alignment.offset
     names = next((names for names in features.names or () if isinstance(names, Names)), None)
     if names is not None and "names" in features.models:
         arrays["image_text"] = names.images.astype(np.float16)

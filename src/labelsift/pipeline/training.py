@@ -58,14 +58,14 @@ def problem_of(
     methods.check_labels(settings, labels)  # again: the trusted images may have been unreadable
     inputs: NetworkInputs = features.train.features
     if MODES[settings.mode].trains_backbone:
-        inputs = TrainingImages(images.store, images.paths, features.preprocessing)
+        inputs = TrainingImages(images.store, images.paths, features.embedder.preprocessing)
     return Problem(
         inputs,
         labels,
         settings,
         device,
         checkpoint,
-        white_level=features.preprocessing.white_level,
+        white_level=features.embedder.preprocessing.white_level,
         has_test_set=bool(features.splits.test),
     )
 

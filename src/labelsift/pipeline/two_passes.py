@@ -1,0 +1,136 @@
+"""Embedding a large set in two passes: a small view of every image, then the doubtful ones in full.
+
+Both views end in one table of features, so one audit of the whole set judges all the images.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from labelsift.audit import Audit, audit
+from labelsift.audit.config import DEFAULTS
+from labelsift.audit.records import CLEAN, NO_LABEL, Labels
+from labelsift.audit.sphere import sample
+from labelsift.audit.views import Alignment, doubtful_labels
+from labelsift.config import Settings
+from labelsift.data import Dataset
+from labelsift.engine.distributed import on_first
+from labelsift.engine.embedder import Embedder
+from labelsift.inference.small_view import AT_FULL_SIZE, SmallView, at_size, still_readable
+from labelsift.models.backbones import BackboneSpec
+from labelsift.models.dinov2 import small_view_size
+from labelsift.pipeline.inputs import Splits
+from labelsift.progress import say, showing
+
+TRIAL_IMAGES, TRIAL_PER_CLASS = 1000, 30  # a set needs twice TRIAL_IMAGES to gain from two passes
+MOST_DOUBTFUL = 0.6  # with a larger share, two passes take as long as one
+SAMPLED = 256  # images drawn at random to be seen in both views, and as many sure flags
+MOST_OVERTURNED = 0.02  # the share of sure verdicts that the full size may overturn
+# One round is enough to choose images. Trusted labels have no say, so that a fit after a review
+# chooses the same images, whose features are cached.
+ONE_ROUND = replace(DEFAULTS, recursive=False)
+
+
+@dataclass(frozen=True)
+class TwoPasses:
+    small: Embedder
+    full: Embedder
+    seed: int
+
+    def second_pass(
+        self, images: Dataset, small: np.ndarray, labels: list[Labels], pictures: np.ndarray
+    ) -> tuple[np.ndarray, SmallView | None]:
+        """Return the features to audit, and the small view unless it has proved misleading."""
+        doubtful, flags = on_first(lambda: _first_look(small, labels, self.seed))
+        sure_flags = ~doubtful & flags.any(1)
+        sure_passes = ~doubtful & ~sure_flags
+        drawn = sample(np.arange(len(images)), SAMPLED, self.seed)
+        checked = np.union1d(drawn, sample(np.flatnonzero(sure_flags), SAMPLED, self.seed))
+        features, is_seen = np.empty_like(small), np.zeros(len(images), bool)
+
+        def look_at(rows: np.ndarray) -> None:
+            """Copies are seen together, so that they keep getting the same verdict."""
+            if len(new := np.flatnonzero(np.isin(pictures, pictures[rows]) & ~is_seen)):
+                some = Dataset(images.store, [images.paths[row] for row in new], {})
+                features[new] = still_readable(self.full.together(some, AT_FULL_SIZE))
+                is_seen[new] = True
+
+        look_at(np.union1d(checked, np.flatnonzero(doubtful)))
+        alignment = Alignment.of(small[drawn], features[drawn])
+        features[~is_seen] = alignment(small[~is_seen])
+        later_flags = on_first(lambda: _first_look(features, labels, self.seed))[1]
+        overturned = (later_flags != flags).any(1)
+
+        def misleads(sure: np.ndarray) -> bool:
+            rows = checked[sure[checked]]
+            return bool(overturned[rows].sum() > MOST_OVERTURNED * len(rows))
+
+        if misleads(sure_passes):
+            say("The small view has passed labels that the full size flags, so all are seen again.")
+            look_at(np.arange(len(images)))
+            return features, None
+        if misleads(sure_flags):
+            look_at(np.flatnonzero(sure_flags))
+        say(f"{is_seen.sum():,} of {len(images):,} images needed a look at full size.")
+        size = self.small.preprocessing.size
+        return features, SmallView(size, alignment, float(doubtful.mean()))
+
+
+def plan_two_passes(
+    splits: Splits, settings: Settings, full: Embedder, device: torch.device
+) -> TwoPasses | None:
+    """Try the small view on a sample, and return None unless it settles enough of the labels."""
+    images, labels = splits.train, [attribute.labels for attribute in splits.attributes]
+    labelled = np.flatnonzero(np.all([part.given != NO_LABEL for part in labels], axis=0))
+    if len(labelled) < TRIAL_IMAGES or len(images) < 2 * TRIAL_IMAGES:
+        return None
+    if not (spec := _backbone_to_spare(splits, settings, full, device)):
+        return None
+    if not (size := small_view_size(spec)):
+        return None
+    small = Embedder.frozen(at_size(spec, size), device, full.backbone["precision"])
+    wanted = max(TRIAL_IMAGES, TRIAL_PER_CLASS * max(part.n_classes for part in labels))
+    rows = sample(labelled, min(wanted, len(images) // 2), settings.seed)
+    some = Dataset(images.store, [images.paths[row] for row in rows], {})
+    trial = small.together(some, f"a sample at {size} px")
+    rows = rows[[path not in trial.unreadable for path in some.paths]]
+    if not len(rows):
+        return None
+    labels = [part.subset(rows) for part in labels]
+    share = float(on_first(lambda: _first_look(trial.features, labels, settings.seed))[0].mean())
+    if share > MOST_DOUBTFUL:
+        say(f"A small view leaves {share:.0%} of a sample in doubt, so it is not used.")
+        return None
+    return TwoPasses(small.followed_by(full, share), full, settings.seed)
+
+
+def _backbone_to_spare(
+    splits: Splits, settings: Settings, full: Embedder, device: torch.device
+) -> BackboneSpec | None:
+    """Return the frozen backbone, if fewer full-size images would save time and are allowed.
+
+    On CUDA, decoding is the slower part, and a second pass would repeat it. With tags, nearly every
+    image has one in doubt.
+    """
+    allowed = settings.image_size is None and settings.method == "auto"
+    if not allowed or "backbone" not in full.backbone:
+        return None
+    if device.type == "cuda" or splits.train.tags is not None:
+        return None
+    return BackboneSpec.from_json(full.backbone["backbone"])
+
+
+def _first_look(
+    features: np.ndarray, labels: list[Labels], seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return which images are doubtful in any attribute, and each one's flags by attribute."""
+
+    def audited(part: Labels) -> Audit:
+        untrusted = replace(part, trusted=np.full(len(features), NO_LABEL))
+        with showing(False):
+            return audit(features, untrusted, seed=seed, config=ONE_ROUND)
+
+    results = [audited(part) for part in labels]
+    doubtful = np.any(list(map(doubtful_labels, results, labels)), axis=0)
+    return doubtful, np.stack([result.verdicts.kinds != CLEAN for result in results], axis=1)
