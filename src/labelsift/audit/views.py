@@ -5,32 +5,41 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelsift.audit import Audit
+from labelsift.audit.model import TINY
 from labelsift.audit.records import NO_LABEL, Labels
 
-# An outcome at least this likely by the small view is not looked at again.
-SURE = 0.8
+# An outcome at least this likely by the small view is not looked at again. A label is a second
+# witness; a prediction has none, so it must be surer.
+SURE_VERDICT, SURE_PREDICTION = 0.8, 0.97
+PRIOR_IMAGES = 256  # the weight of the belief that the two views differ in scale alone
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """Gives the features of the small view the mean and the spread of those at full size.
+    """An affine map from the features of the small view to an estimate of those at full size."""
 
-    A regression would come closer to each image's own features, but it shrinks them towards the
-    mean, and the images that were seen at full size would then look unusual beside the rest.
-    """
-
-    scale: float
-    offset: np.ndarray
+    weights: np.ndarray  # (d, d)
+    offset: np.ndarray  # (d,)
 
     @classmethod
-    def of(cls, small: np.ndarray, full: np.ndarray) -> "Alignment":
-        """Fit it to the two views of a random sample."""
-        spreads = [np.sqrt(view.var(0, dtype=float).sum()) for view in (small, full)]
-        scale = float(spreads[1] / spreads[0]) if spreads[0] else 1.0
-        return cls(scale, (full.mean(0) - scale * small.mean(0)).astype(np.float32))
+    def of(cls, small: np.ndarray, full: np.ndarray, drawn: np.ndarray) -> "Alignment":
+        """Fit a ridge regression to images seen in both views. `drawn` masks a random sample.
+
+        A regression shrinks its estimates towards the mean, beside which the images that were seen
+        at full size would look unusual. So the estimates get the spread of the sample.
+        """
+        x, y = (view - view.mean(0, dtype=float) for view in (small, full))
+        gram, moments, identity = x.T @ x, x.T @ y, np.eye(x.shape[1])
+        penalty = PRIOR_IMAGES * np.trace(gram) / x.size + TINY
+        prior = identity * np.trace(moments) / (np.trace(gram) + TINY)
+        weights = np.linalg.solve(gram + penalty * identity, moments + penalty * prior)
+        estimates = small[drawn] @ weights
+        stretch = np.sqrt(full[drawn].var(0).sum() / (estimates.var(0).sum() + TINY))
+        offset = full[drawn].mean(0) - stretch * estimates.mean(0)
+        return cls((stretch * weights).astype(np.float32, order="C"), offset.astype(np.float32))
 
     def __call__(self, small: np.ndarray) -> np.ndarray:
-        return self.scale * small + self.offset
+        return small @ self.weights + self.offset
 
 
 def doubtful_labels(result: Audit, labels: Labels) -> np.ndarray:
@@ -50,9 +59,9 @@ def doubtful_labels(result: Audit, labels: Labels) -> np.ndarray:
     clean, mislabeled, outside = result.verdicts.probabilities.T
     other_class = np.where(given == NO_LABEL, clean, mislabeled) * of_alternative
     likeliest = np.max([np.minimum(clean, of_label), other_class, outside], axis=0)
-    return (likeliest < SURE) | ~result.judged
+    return (likeliest < SURE_VERDICT) | ~result.judged
 
 
 def doubtful_predictions(confidence: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Mask the new images whose class is open, or whether they belong to any."""
-    return np.minimum(confidence, np.maximum(outside, 1 - outside)) < SURE
+    return np.minimum(confidence, np.maximum(outside, 1 - outside)) < SURE_PREDICTION

@@ -14,7 +14,7 @@ from labelsift.inference.classifier import Classifier
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 
-OFFSET = "small_view_offset"  # its name among the run's arrays
+ARRAYS = ("small_view_weights", "small_view_offset")  # the alignment, among the run's arrays
 AT_FULL_SIZE = "doubtful images at full size"
 
 
@@ -27,13 +27,16 @@ class SmallView:
     doubtful_share: float  # of the training images; it predicts the time of a second pass
 
     def describe(self) -> dict[str, Any]:
-        """Return all but the alignment's offset, which is stored as an array."""
-        shares = {"scale": self.alignment.scale, "doubtful_share": self.doubtful_share}
-        return {"image_size": self.image_size} | shares
+        return {"image_size": self.image_size, "doubtful_share": self.doubtful_share}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return dict(zip(ARRAYS, (self.alignment.weights, self.alignment.offset), strict=True))
 
     @classmethod
-    def described_by(cls, described: dict[str, Any], offset: np.ndarray) -> "SmallView":
-        alignment = Alignment(described["scale"], offset)
+    def described_by(
+        cls, described: dict[str, Any], array: Callable[[str], np.ndarray]
+    ) -> "SmallView":
+        alignment = Alignment(*map(array, ARRAYS))
         return cls(described["image_size"], alignment, described["doubtful_share"])
 
     def completed(

@@ -15,7 +15,7 @@ from labelsift.errors import LabelsiftError
 from labelsift.inference.classifier import Classifier
 from labelsift.inference.merging import CLASS_ARRAYS, merged_arrays
 from labelsift.inference.new_images import embed_items, embed_readable
-from labelsift.inference.small_view import OFFSET, SmallView, at_size
+from labelsift.inference.small_view import SmallView, at_size
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 from labelsift.models.hardware import choose_device
@@ -92,8 +92,7 @@ class LoadedModel:
     def _small_view(self) -> SmallView | None:
         if not (described := self.record.model.get("small_view")):
             return None
-        offset = self._run.array(OFFSET)
-        return self._run.read(RECORD, lambda _: SmallView.described_by(described, offset))
+        return self._run.read(RECORD, lambda _: SmallView.described_by(described, self._run.array))
 
     @cached_property
     def _full_size(self) -> tuple[Embedder, Embedder]:

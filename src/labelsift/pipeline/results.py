@@ -13,7 +13,6 @@ from labelsift.audit.config import DEFAULTS
 from labelsift.audit.names import Names
 from labelsift.config.loading import EDITION, as_json
 from labelsift.data.wording import count
-from labelsift.inference.small_view import OFFSET
 from labelsift.pipeline import figures, tables
 from labelsift.pipeline.embedding import Features, datasets_of
 from labelsift.pipeline.growth import compared_with
@@ -131,7 +130,7 @@ def _arrays(features: Features, fitted: Fitted) -> dict[str, np.ndarray]:
         "usual_appearance": usual_measures(features.train.appearances),
     }
     if features.small_view:
-        arrays[OFFSET] = features.small_view.alignment.offset
+        arrays |= features.small_view.arrays()
     names = next((names for names in features.names or () if isinstance(names, Names)), None)
     if names is not None and "names" in features.models:
         arrays["image_text"] = names.images.astype(np.float16)

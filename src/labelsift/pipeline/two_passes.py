@@ -4,6 +4,7 @@ Both views end in one table of features, so one audit of the whole set judges al
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import torch
@@ -26,7 +27,8 @@ from labelsift.progress import say, showing
 TRIAL_IMAGES, TRIAL_PER_CLASS = 1000, 30  # a set needs twice TRIAL_IMAGES to gain from two passes
 MOST_DOUBTFUL = 0.6  # with a larger share, two passes take as long as one
 SAMPLED = 256  # images drawn at random to be seen in both views, and as many sure flags
-MOST_OVERTURNED = 0.02  # the share of sure verdicts that the full size may overturn
+# The shares of sure verdicts that the full size may overturn. Passes are the commoner.
+MOST_FLAGS_OVERTURNED, MOST_PASSES_OVERTURNED = 0.05, 0.01
 # One round is enough to choose images. Trusted labels have no say, so that a fit after a review
 # chooses the same images, whose features are cached.
 ONE_ROUND = replace(DEFAULTS, recursive=False)
@@ -42,39 +44,49 @@ class TwoPasses:
         self, images: Dataset, small: np.ndarray, labels: list[Labels], pictures: np.ndarray
     ) -> tuple[np.ndarray, SmallView | None]:
         """Return the features to audit, and the small view unless it has proved misleading."""
-        doubtful, flags = on_first(lambda: _first_look(small, labels, self.seed))
-        sure_flags = ~doubtful & flags.any(1)
-        sure_passes = ~doubtful & ~sure_flags
-        drawn = sample(np.arange(len(images)), SAMPLED, self.seed)
-        checked = np.union1d(drawn, sample(np.flatnonzero(sure_flags), SAMPLED, self.seed))
-        features, is_seen = np.empty_like(small), np.zeros(len(images), bool)
+        everyone = np.arange(len(images))
+        doubtful, flags = on_first(lambda: _quick_audit(small, labels, self.seed))
+        sure_flags, sure_passes = ~doubtful & flags.any(1), ~doubtful & ~flags.any(1)
 
-        def look_at(rows: np.ndarray) -> None:
-            """Copies are seen together, so that they keep getting the same verdict."""
-            if len(new := np.flatnonzero(np.isin(pictures, pictures[rows]) & ~is_seen)):
-                some = Dataset(images.store, [images.paths[row] for row in new], {})
-                features[new] = still_readable(self.full.together(some, AT_FULL_SIZE))
-                is_seen[new] = True
+        def some_of(rows: np.ndarray, most: int = SAMPLED) -> np.ndarray:
+            return np.isin(everyone, sample(everyone[rows], most, self.seed))
 
-        look_at(np.union1d(checked, np.flatnonzero(doubtful)))
-        alignment = Alignment.of(small[drawn], features[drawn])
-        features[~is_seen] = alignment(small[~is_seen])
-        later_flags = on_first(lambda: _first_look(features, labels, self.seed))[1]
+        def with_copies(rows: np.ndarray) -> np.ndarray:
+            """Copies are seen alike, so that they keep getting the same verdict."""
+            return np.isin(pictures, pictures[rows])
+
+        drawn = some_of(everyone)
+        checked = drawn | some_of(sure_flags)
+        seen, full = with_copies(doubtful | checked), np.empty_like(small)
+        full[seen] = self._at_full_size(images, seen)
+        paired = drawn | some_of(seen, DEFAULTS.rows_to_fit)
+        alignment = Alignment.of(small[paired], full[paired], drawn[paired])
+        full[~seen] = alignment(small[~seen])
+
+        later_flags = on_first(lambda: _quick_audit(full, labels, self.seed))[1]
         overturned = (later_flags != flags).any(1)
+        if _too_many(overturned[checked & sure_flags], MOST_FLAGS_OVERTURNED) or _too_many(
+            overturned[drawn & sure_passes], MOST_PASSES_OVERTURNED
+        ):
+            say("The full size overturns too many sure verdicts of the small view, so all get it.")
+            if not seen.all():
+                full[~seen] = self._at_full_size(images, ~seen)
+            return full, None
 
-        def misleads(sure: np.ndarray) -> bool:
-            rows = checked[sure[checked]]
-            return bool(overturned[rows].sum() > MOST_OVERTURNED * len(rows))
+        # Sampled flags go back to the small view, or a look in full would betray a wrong label.
+        only_checked = seen & ~with_copies(doubtful | drawn)
+        full[only_checked] = alignment(small[only_checked])
+        say(f"{seen.sum():,} of {len(images):,} images needed a look at full size.")
+        return full, SmallView(self.small.preprocessing.size, alignment, float(doubtful.mean()))
 
-        if misleads(sure_passes):
-            say("The small view has passed labels that the full size flags, so all are seen again.")
-            look_at(np.arange(len(images)))
-            return features, None
-        if misleads(sure_flags):
-            look_at(np.flatnonzero(sure_flags))
-        say(f"{is_seen.sum():,} of {len(images):,} images needed a look at full size.")
-        size = self.small.preprocessing.size
-        return features, SmallView(size, alignment, float(doubtful.mean()))
+    def _at_full_size(self, images: Dataset, rows: np.ndarray) -> np.ndarray:
+        some = Dataset(images.store, list(compress(images.paths, rows)), {})
+        return still_readable(self.full.together(some, AT_FULL_SIZE))
+
+
+def _too_many(overturned: np.ndarray, share: float) -> bool:
+    """One is allowed for chance, since a set may have only a few sure flags."""
+    return bool(overturned.sum() > 1 + share * len(overturned))
 
 
 def plan_two_passes(
@@ -98,7 +110,7 @@ def plan_two_passes(
     if not len(rows):
         return None
     labels = [part.subset(rows) for part in labels]
-    share = float(on_first(lambda: _first_look(trial.features, labels, settings.seed))[0].mean())
+    share = float(on_first(lambda: _quick_audit(trial.features, labels, settings.seed))[0].mean())
     if share > MOST_DOUBTFUL:
         say(f"A small view leaves {share:.0%} of a sample in doubt, so it is not used.")
         return None
@@ -121,7 +133,7 @@ def _backbone_to_spare(
     return BackboneSpec.from_json(full.backbone["backbone"])
 
 
-def _first_look(
+def _quick_audit(
     features: np.ndarray, labels: list[Labels], seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return which images are doubtful in any attribute, and each one's flags by attribute."""

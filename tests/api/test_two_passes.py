@@ -1,0 +1,174 @@
+"""Two passes, with a tiny DINOv2 of random weights: 28 px in full, and 14 px as the small view.
+
+A colour shows at both sizes. Stripes of one pixel are averaged away in the small view.
+"""
+
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from colour_images import flags
+from PIL import Image
+
+import labelsift
+from labelsift import progress
+from labelsift.audit.views import Alignment
+from labelsift.engine.embedder import Embedder
+from labelsift.pipeline import two_passes
+
+FULL, SMALL = 28, 14
+STRIPES = np.tile([45, -45], (FULL, FULL // 2))[..., None]
+RED, GREEN, BLUE = 60 + 100 * np.eye(3)
+LOOKS = {"red": RED, "green": GREEN, "wide": BLUE + STRIPES, "tall": BLUE + STRIPES.swapaxes(0, 1)}
+FLIPPED = {"red/was-green.png": "green", "green/was-red.png": "red", "wide/was-tall.png": "tall"}
+SIZES = {"red": 130, "green": 130, "wide": 30, "tall": 30}
+
+
+def write(folder, sizes, flipped=(), seed=0):
+    rng = np.random.default_rng(seed)
+    true = {f"{name}/{n}.png": name for name, size in sizes.items() for n in range(size)}
+    for path, name in (true | dict(flipped)).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        pixels = LOOKS[name] + rng.normal(0, 4, (FULL, FULL, 3)) + rng.normal(0, 6, 3)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / path)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def fit(tmp_path_factory):
+    """`labelsift.fit` with the tiny backbone, where 200 images are enough for two passes."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    folder, sizes = tmp_path_factory.mktemp("dinov2"), {"image_size": FULL, "patch_size": 2}
+    layers = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    Dinov2Model(Dinov2Config(**sizes, **layers, initializer_range=0.1)).save_pretrained(folder)
+    steps = {"size": {"height": FULL, "width": FULL}, "resample": 4, "do_center_crop": False}
+    steps |= {"image_processor_type": "BitImageProcessor"}
+    (folder / "preprocessor_config.json").write_text(json.dumps(steps))
+    options = {"backbone": str(folder), "precision": "float32", "progress": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(two_passes, "TRIAL_IMAGES", 100)
+        patch.setattr(two_passes, "SAMPLED", 40)
+        yield lambda *arguments, **more: labelsift.fit(*arguments, **options | more)
+
+
+def record_embedding(patch):
+    """Return, by image size, the paths that will have been embedded."""
+    embedded, alone = {FULL: set(), SMALL: set()}, Embedder.alone
+
+    def recording(self, store, paths, *rest):
+        embedded[self.preprocessing.size].update(paths)
+        return alone(self, store, paths, *rest)
+
+    patch.setattr(Embedder, "alone", recording)
+    return embedded
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    return record_embedding(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def task(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("task")
+    write(folder / "train", SIZES, FLIPPED)
+    write(folder / "test", dict.fromkeys(LOOKS, 10), seed=1)
+    shutil.copy(folder / "train/red/0.png", folder / "test/red/leaked.png")
+    (folder / "train/red/broken.png").write_bytes(b"no image")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def fitted(fit, task):
+    with pytest.MonkeyPatch.context() as patch:
+        embedded = record_embedding(patch)
+        return fit(task / "train", task / "run", test=task / "test"), embedded
+
+
+def test_only_what_the_small_view_leaves_open_is_seen_in_full(fitted):
+    run, embedded = fitted
+    assert flags(run.samples) == FLIPPED
+    assert run.skipped["path"].tolist() == ["red/broken.png"]
+    striped = {path for path in run.samples["path"] if path.startswith(("wide", "tall"))}
+    assert striped <= embedded[FULL]
+    assert len(embedded[FULL] - striped) < 60
+    assert run.test_samples.query("leaked")["path"].tolist() == ["red/leaked.png"]
+
+
+def test_the_estimated_features_are_close_to_those_of_one_pass(fit, task, fitted, embedded):
+    whole = fit(task / "train", task / "whole", image_size=FULL)
+    assert not embedded[SMALL]
+    assert flags(whole.samples) == FLIPPED
+    ours, theirs = (
+        pd.DataFrame(run.features, run.samples["path"]).sort_index() for run in (fitted[0], whole)
+    )
+    assert np.square(ours - theirs).to_numpy().mean() < 0.01 * theirs.var().mean()
+
+
+def test_new_images_get_one_answer_by_every_way(fitted, task, embedded):
+    run = labelsift.load(fitted[0].path)
+    tested = run.test_samples.set_index("path").sort_index()
+    assert (tested["prediction"] == tested["label"]).all()
+    files = [task / "test" / path for path in tested.index]
+    from_folder = run.predict(task / "test", progress=False)
+    in_full = Counter(path.split("/")[-2] for path in embedded[FULL])
+    assert in_full["wide"] == in_full["tall"] == 10
+    assert in_full["red"] + in_full["green"] < 10
+    in_memory = run.predict([Image.open(file) for file in files], progress=False)
+    for table in (from_folder, in_memory):
+        assert table["prediction"].tolist() == tested["prediction"].tolist()
+        np.testing.assert_allclose(table["confidence"], tested["confidence"], atol=1e-3)
+    assert run.predict(files[-1], progress=False)["prediction"].tolist() == ["wide"]
+
+
+def test_check_finds_a_wrong_label_that_only_the_full_size_shows(fitted, tmp_path):
+    flipped = {"tall/was-wide.png": "wide", "green/was-red.png": "red"}
+    batch = write(tmp_path, dict.fromkeys(LOOKS, 10), flipped, seed=2)
+    assert flags(fitted[0].check(batch, progress=False)) == flipped
+
+
+def test_a_small_view_that_shows_nothing_is_dropped_after_a_sample(fit, tmp_path, embedded):
+    flipped = {"wide/was-tall.png": "tall"}
+    # The common class is so common that the small view would be right about nine in ten.
+    run = fit(write(tmp_path / "photos", {"wide": 270, "tall": 30}, flipped), tmp_path / "run")
+    assert flags(run.samples) == flipped
+    assert (len(embedded[SMALL]), len(embedded[FULL])) == (100, 301)
+
+
+def test_a_small_view_that_is_sure_and_wrong_is_found_out(fit, tmp_path, embedded, monkeypatch):
+    """Small, some true members of a class look just like another, as a fine defect would."""
+    monkeypatch.setitem(LOOKS, "striped", RED + STRIPES)
+    true_greens = {f"green/striped-{n}.png": "striped" for n in range(20)}
+    train = write(tmp_path / "train", {"red": 150, "green": 150}, true_greens)
+    test = write(tmp_path / "test", {"red": 2}, {"green/new.png": "striped"}, seed=1)
+    assert set(flags(fit(train, tmp_path / "small", image_size=SMALL).samples)) == set(true_greens)
+    run = fit(train, tmp_path / "run", test=test)
+    assert flags(run.samples) == {}
+    assert (run.test_samples["prediction"] == run.test_samples["label"]).all()
+    assert run.predict(test / "green/new.png", progress=False)["prediction"].tolist() == ["green"]
+
+
+def test_the_alignment_recovers_a_linear_map_and_keeps_the_spread():
+    rng = np.random.default_rng(0)
+    small = rng.normal(size=(20_000, 6))
+    explained = small @ rng.normal(size=(6, 6)) + 3
+    drawn = np.arange(len(small)) < 5000
+    np.testing.assert_allclose(Alignment.of(small, explained, drawn)(small), explained, atol=0.3)
+    noisy = explained + rng.normal(0, 3, explained.shape)
+    estimates = Alignment.of(small, noisy, drawn)(small)
+    assert estimates.var(0).sum() == pytest.approx(noisy.var(0).sum(), rel=0.05)
+
+
+def test_the_time_left_counts_the_second_pass(monkeypatch, capsys):
+    clock = iter([0, 20])
+    monkeypatch.setattr(progress.time, "monotonic", lambda: next(clock))
+    with progress.showing(), progress.track("Embedding", 100, to_follow=150) as advance:
+        advance(50)
+    monkeypatch.undo()
+    assert "50/100, 0:01:20 left" in capsys.readouterr().err
