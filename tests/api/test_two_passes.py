@@ -6,6 +6,7 @@ A colour shows at both sizes. Stripes of one pixel are averaged away in the smal
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from PIL import Image
 
 import labelsift
 from labelsift import progress
+from labelsift.audit import views
 from labelsift.audit.views import Alignment
 from labelsift.engine.embedder import Embedder
 from labelsift.pipeline import two_passes
@@ -111,20 +113,26 @@ def test_the_estimated_features_are_close_to_those_of_one_pass(fit, task, fitted
     assert np.square(ours - theirs).to_numpy().mean() < 0.01 * theirs.var().mean()
 
 
-def test_new_images_get_one_answer_by_every_way(fitted, task, embedded):
+def test_new_images_get_one_answer_by_every_way(fitted, task):
     run = labelsift.load(fitted[0].path)
     tested = run.test_samples.set_index("path").sort_index()
     assert (tested["prediction"] == tested["label"]).all()
     files = [task / "test" / path for path in tested.index]
     from_folder = run.predict(task / "test", progress=False)
-    in_full = Counter(path.split("/")[-2] for path in embedded[FULL])
-    assert in_full["wide"] == in_full["tall"] == 10
-    assert in_full["red"] + in_full["green"] < 10
     in_memory = run.predict([Image.open(file) for file in files], progress=False)
     for table in (from_folder, in_memory):
         assert table["prediction"].tolist() == tested["prediction"].tolist()
         np.testing.assert_allclose(table["confidence"], tested["confidence"], atol=1e-3)
     assert run.predict(files[-1], progress=False)["prediction"].tolist() == ["wide"]
+
+
+def test_predict_looks_again_where_the_class_is_open(fitted, task, embedded, monkeypatch):
+    # These images are so alike that each is as novel as the most novel, so that doubt is set aside.
+    monkeypatch.setattr(views, "SURE_VERDICT", 0)
+    table = labelsift.load(fitted[0].path).predict(task / "test", progress=False)
+    folders = [Path(path).parent.name for path in table["path"]]
+    assert table["prediction"].tolist() == folders
+    assert Counter(Path(path).parent.name for path in embedded[FULL]) == {"wide": 10, "tall": 10}
 
 
 def test_check_finds_a_wrong_label_that_only_the_full_size_shows(fitted, tmp_path):

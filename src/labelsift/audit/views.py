@@ -8,8 +8,8 @@ from labelsift.audit import Audit
 from labelsift.audit.model import TINY
 from labelsift.audit.records import NO_LABEL, Labels
 
-# An outcome at least this likely by the small view is not looked at again. A label is a second
-# witness; a prediction has none, so it must be surer.
+# An outcome at least this likely by the small view is not looked at again. The class of a new image
+# has no label as a second witness, so it must be surer.
 SURE_VERDICT, SURE_PREDICTION = 0.8, 0.97
 PRIOR_IMAGES = 256  # the weight of the belief that the two views differ in scale alone
 
@@ -64,4 +64,4 @@ def doubtful_labels(result: Audit, labels: Labels) -> np.ndarray:
 
 def doubtful_predictions(confidence: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Mask the new images whose class is open, or whether they belong to any."""
-    return np.minimum(confidence, np.maximum(outside, 1 - outside)) < SURE_PREDICTION
+    return (confidence < SURE_PREDICTION) | (np.maximum(outside, 1 - outside) < SURE_VERDICT)
