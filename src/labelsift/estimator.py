@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import (
+    assert_all_finite,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,6 +20,9 @@ from labelsift.audit import audit
 from labelsift.audit.records import NO_LABEL, VERDICTS, Labels
 from labelsift.audit.sphere import BLOCK
 from labelsift.data.limits import MAX_CLASSES
+
+# Features of these types are not converted, so a file that is mapped into memory is never copied.
+FLOATS = [np.float32, np.float64, np.float16]
 
 
 class SiftClassifier(ClassifierMixin, BaseEstimator):
@@ -65,7 +73,8 @@ class SiftClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Dense features.
+            Dense features. For more than fit in memory, pass `np.load(file, mmap_mode="r")` of
+            float16 or float32.
         y : array-like of shape (n_samples,)
             The given labels, some of which may be wrong.
         groups : array-like of shape (n_samples,), optional
@@ -73,7 +82,8 @@ class SiftClassifier(ClassifierMixin, BaseEstimator):
         trusted : array-like of bool, of shape (n_samples,), optional
             True where the label is known to be right.
         """
-        X, y = validate_data(self, X, y, dtype=[np.float32, np.float64])
+        X, y = validate_data(self, X, y, dtype=FLOATS, ensure_all_finite=False)
+        _check_finite(X)
         check_classification_targets(y)
         self.classes_, given = np.unique(y, return_inverse=True)
         if not 2 <= (count := len(self.classes_)) <= MAX_CLASSES:
@@ -136,6 +146,13 @@ class SiftClassifier(ClassifierMixin, BaseEstimator):
 
     def _by_block(self, X: Any, pick: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=[np.float32, np.float64], reset=False)
+        X = validate_data(self, X, dtype=FLOATS, ensure_all_finite=False, reset=False)
+        _check_finite(X)
         parts = (X[start : start + BLOCK].astype(float) for start in range(0, len(X), BLOCK))
         return torch.cat([pick(*self._head(torch.from_numpy(part))) for part in parts]).numpy()
+
+
+def _check_finite(features: np.ndarray) -> None:
+    """Check in blocks: on float16, scikit-learn's check makes masks as large as the features."""
+    for start in range(0, len(features), BLOCK):
+        assert_all_finite(features[start : start + BLOCK].astype(float), input_name="X")

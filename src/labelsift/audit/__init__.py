@@ -16,6 +16,7 @@ from labelsift.audit.head import KernelHead
 from labelsift.audit.interval import Interval, over_all_labels
 from labelsift.audit.names import NO_PHRASE, Junk, Names
 from labelsift.audit.posterior import Bound
+from labelsift.audit.products import CPU
 from labelsift.audit.records import (
     CLEAN,
     MISLABELED,
@@ -79,22 +80,26 @@ def audit(
     config: Config = DEFAULTS,
     names: Names | Junk | None = None,
     bound: Bound = "expected",
+    device: torch.device = CPU,
 ) -> Audit:
     """Judge every label, and fit a classifier to the posterior.
 
-    With `bound`, the verdicts are those at one end of the noise interval.
+    With `bound`, the verdicts are those at one end of the noise interval. The largest matrix
+    products run on `device`. `features` are read in blocks, so they may be mapped from a file.
     """
     too_small = unjudged.too_small(labels, config)
     with track("Judging labels", 2 + config.recursive * config.folds) as advance:
-        rounds = Rounds(features, labels, too_small, seed, config)
+        rounds = Rounds(features, labels, too_small, seed, config, device)
         if names:
             rounds.take_names(names)
-        fits = [rounds.first()]
-        advance(1)
         # A second fit to labels that say nothing would learn from the first one's luck.
-        if config.recursive and rounds.informative:
+        recursive = config.recursive and rounds.informative
+        fits = [rounds.first_of_sample() if recursive else rounds.first()]
+        advance(1)
+        if recursive:
             fits.append(rounds.recursive(fits[0], advance))
         last, rows, known = fits[-1], rounds.rows, labels.subset(rounds.rows)
+        history = [{"epoch": number} | fit.figures() for number, fit in enumerate(fits, 1)]
         if not last.model.converged:
             say("The fit of the noise model has not converged, so its probabilities may be off.")
 
@@ -159,14 +164,16 @@ def audit(
         class_means=rounds.likeness.means,
         overlapping=rounds.likeness.overlapping[: 0 if uninformative else None],
         inseparable=rounds.likeness.inseparable[: 0 if uninformative else None],
-        history=[{"epoch": number} | fit.figures() for number, fit in enumerate(fits, 1)],
+        history=history,
         annotators=annotators,
         posterior=posterior,
     )
 
 
-def plain_training(features: np.ndarray, labels: Labels, balance: bool, seed: int) -> Audit:
+def plain_training(
+    features: np.ndarray, labels: Labels, balance: bool, seed: int, device: torch.device = CPU
+) -> Audit:
     """Fit the baseline, which is trained on the given labels: the same model without noise."""
     untrusted = replace(labels, trusted=np.full(len(features), NO_LABEL), votes=None)
     with showing(False):
-        return audit(features, untrusted, balance, seed, NOISE_FREE)
+        return audit(features, untrusted, balance, seed, NOISE_FREE, device=device)

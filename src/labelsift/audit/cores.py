@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from labelsift.audit.config import DEFAULTS, Config
+from labelsift.audit.products import CPU, product
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.sphere import blocks, sample, split_by, unit
 
@@ -18,6 +20,7 @@ def directions(features: np.ndarray) -> np.ndarray:
     A plain cosine is not, where features are never negative. Centring on the set's mean would hide
     that all of its images are alike.
     """
+    features = features.astype(np.result_type(features, np.float32), copy=False)
     return unit(features - features.mean(1, keepdims=True)).astype(np.float32)
 
 
@@ -48,8 +51,12 @@ class Cores:
         predicted: np.ndarray,
         seed: int,
         config: Config,
+        device: torch.device = CPU,
     ) -> "Cores":
-        """Find each class's core among the members that are also `predicted` to be such."""
+        """Find each class's core among the members that are also `predicted` to be such.
+
+        A row that is predicted as NO_LABEL then takes the class of the nearest core.
+        """
         best, everyone = labels.best, np.arange(len(rows))
         centres = np.zeros((labels.n_classes + 1, features.shape[1]), np.float32)
         core_rows, counted = [everyone[:0]], labels.independent()
@@ -63,17 +70,20 @@ class Cores:
         classes = np.c_[labels.given, predicted]
         to_references = np.zeros(len(rows), np.float32)
         to_cores = np.zeros_like(classes, np.float32)
+        related = np.isin(labels.groups, labels.groups[chosen])
         for block in blocks(everyone):
-            vectors = directions(features[rows[block]])
+            vectors, unknown = directions(features[rows[block]]), predicted[block] == NO_LABEL
+            classes[block[unknown], 1] = (vectors[unknown] @ centres[:-1].T).argmax(1)
             to_cores[block] = np.einsum("nd,nkd->nk", vectors, centres[classes[block]])
-            related = labels.groups[block, None] == labels.groups[chosen]
-            similarity = np.where(related, np.float32(0), vectors @ references.T)
+            similarity, some = product(vectors, references.T, device), related[block]
+            similarity[some] *= labels.groups[block[some], None] != labels.groups[chosen]
             if count := min(config.neighbours, len(chosen)):
-                to_references[block] = np.partition(similarity, -count)[:, -count:].mean(1)
+                similarity.partition(-count)
+                to_references[block] = similarity[:, -count:].mean(1)
         usual = float(np.median(to_references[counted]))
         loss = (usual - to_references) / max(usual, 1e-3)
         spread = float(np.clip(_robust_deviation(loss[counted]), *config.remoteness_spread))
-        deviation = _deviation(to_cores, labels.given, counted & (labels.given == predicted))
+        deviation = _deviation(to_cores, labels.given, counted & (labels.given == classes[:, 1]))
         return cls(references, usual, spread, loss / np.float32(spread), deviation)
 
 

@@ -41,15 +41,16 @@ def estimate(evidence: Evidence, config: Config, **other_priors: Normal) -> Mode
     model = prior_model(evidence.n_classes, config, chosen)
     if config.pair_flips:
         pairs, symmetry = _commonest_errors(model, evidence)
-        model = maximise(replace(model, pairs=pairs), evidence, chosen)
+        model, _ = maximise(replace(model, pairs=pairs), evidence, chosen)
         significant = _significant_pairs(model, evidence, symmetry)
         model = replace(model, pairs=torch.where(significant, model.pairs, NO_LABEL))
-    model = maximise(model, evidence, chosen)
+    model, log_posterior = maximise(model, evidence, chosen)
     if not (len(evidence.given) and config.cue_weights[0] and chosen["log_cue_factors"].deviation):
         return model
-    other = maximise(_with_low_scores_outside(model, evidence), evidence, chosen)
-    gain = _log_posterior(other, evidence, chosen) - _log_posterior(model, evidence, chosen)
-    return other if gain > 1 else model  # a smaller gain is the same optimum, found twice
+    second_start = _with_low_scores_outside(model, evidence)
+    other, other_log_posterior = maximise(second_start, evidence, chosen)
+    # A smaller gain is the same optimum, reached twice.
+    return other if other_log_posterior > log_posterior + 1 else model
 
 
 def _with_low_scores_outside(model: Model, evidence: Evidence) -> Model:
@@ -68,16 +69,6 @@ def _with_low_scores_outside(model: Model, evidence: Evidence) -> Model:
     return replace(model, parameters=start)
 
 
-def _log_posterior(model: Model, evidence: Evidence, chosen: Priors) -> float:
-    total = float(log_likelihood(model, evidence).sum(dtype=torch.float64))
-    for name, (mean, deviation) in chosen.items():
-        if deviation:
-            total -= (
-                float(((getattr(model.parameters, name) - mean) / deviation).square().sum()) / 2
-            )
-    return total
-
-
 def prior_model(n_classes: int, config: Config, chosen: Priors) -> Model:
     shapes = {"class_bias": [n_classes], "pair_log_odds": [n_classes], "log_cue_factors": [3]}
     means = {name: torch.full(shapes.get(name, []), float(chosen[name].mean)) for name in NAMES}
@@ -88,7 +79,8 @@ def log_likelihood(model: Model, evidence: Evidence) -> Tensor:
     return (model.label_probability(evidence) + TINY).log()
 
 
-def maximise(start: Model, evidence: Evidence, chosen: Priors) -> Model:
+def maximise(start: Model, evidence: Evidence, chosen: Priors) -> tuple[Model, float]:
+    """Return the most probable model near `start`, and its log-posterior up to a constant."""
     first = [getattr(start.parameters, name) for name in NAMES]
     sizes = [value.numel() for value in first]
     means, deviations = np.repeat([chosen[name] for name in NAMES], sizes, axis=0).T.astype(float)
@@ -126,7 +118,7 @@ def maximise(start: Model, evidence: Evidence, chosen: Priors) -> Model:
     # A line search that fails at float32's rounding has converged too: the gradient shows it.
     remaining = np.clip(result.x - result.jac, lowest, highest) - result.x
     converged = bool(result.success or np.abs(remaining).max() < 1)
-    return replace(model_at(torch.tensor(result.x)), converged=converged)
+    return replace(model_at(torch.tensor(result.x)), converged=converged), -float(result.fun)
 
 
 def _commonest_errors(model: Model, evidence: Evidence) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """All that the model knows about each image, as tensors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.scores import Scores
 
 CONFIDENT = 0.9  # the quantile of the top scores that counts as a full score
+SLICE = 2**14  # rows at a time: the model makes dozens of tables of rows by candidates
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,11 @@ class Evidence:
         cls, scores: Scores, labels: Labels, likeness: Likeness, remoteness: np.ndarray
     ) -> "Evidence":
         given, top, nothing = labels.given, scores.top, np.zeros(len(labels.given), np.float32)
-        usual, full = np.quantile(top, [0.5, CONFIDENT]).clip(1e-3).tolist()
-        counts = np.bincount(given[given != NO_LABEL], minlength=labels.n_classes)
+        usual, full = (
+            np.quantile(top[labels.representative()], [0.5, CONFIDENT]).clip(1e-3).tolist()
+        )
+        labelled = given != NO_LABEL
+        counts = np.bincount(given[labelled], labels.weights[labelled], labels.n_classes)
         shares = counts / max(counts.sum(), 1)
         arrays = {
             "classes": scores.classes,
@@ -81,9 +86,19 @@ class Evidence:
         classes = self.classes.numpy()
         return self.with_cues(**_label_cues(classes, labels, self.label_shares, self.likeness))
 
-    def subset(self, rows: np.ndarray) -> "Evidence":
+    def subset(self, rows: np.ndarray | slice) -> "Evidence":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: v[rows] for k, v in values.items() if isinstance(v, Tensor)})  # type: ignore[arg-type]
+
+    def in_slices(self, compute: Callable[["Evidence", slice], Tensor]) -> Tensor:
+        """Join what `compute` returns for the evidence of each slice of rows, and that slice."""
+        first = compute(self.subset(slice(SLICE)), slice(SLICE))
+        result = first.new_empty((len(self.given), *first.shape[1:]))
+        result[:SLICE] = first
+        for start in range(SLICE, len(result), SLICE):
+            rows = slice(start, start + SLICE)
+            result[rows] = compute(self.subset(rows), rows)
+        return result
 
 
 def _label_cues(
@@ -91,10 +106,12 @@ def _label_cues(
 ) -> dict[str, np.ndarray]:
     """Return the fields that depend on the label, with those that others measure left neutral."""
     is_label, nothing = classes == given[:, None], np.zeros(len(given), np.float32)
+    look_alike = likeness.entries(classes, given)
+    look_alike[is_label] = 0
     return {
         "given": given,
         "label_share": np.r_[shares, 1].astype(np.float32)[given],
-        "look_alike": likeness.entries(classes, given) * ~is_label,
+        "look_alike": look_alike,
         "acceptable": is_label | likeness.overlaps(classes, given),
         "deviation": nothing,
         "linear_surprise": nothing + np.nan,

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from labelsift.audit.cores import Cores
 from labelsift.audit.evidence import Evidence
+from labelsift.audit.kernel import kernel, on_sphere
 from labelsift.audit.model import Model, compress_scores
 from labelsift.audit.records import Candidates
 from labelsift.audit.ridge import Ridge
@@ -138,9 +139,8 @@ class KernelHead(nn.Module):
 
     def logits_and_cues(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the class logits, and each row's low score, outsider score and remoteness."""
-        centred = functional.pad((features - self.centre) / self.spread, (0, 1), value=1.0)
-        cosines = functional.normalize(centred) @ self.landmarks.T
-        scores = (self.sharpness * (cosines - 1)).exp() @ self.weights
+        points = on_sphere(features, self.centre, self.spread)
+        scores = kernel(points, self.landmarks, self.sharpness) @ self.weights
         scaled = scores[:, :-1] * self.class_scales / self.full_score
         logits = self.scale * compress_scores(scaled, self.knee) + self.biases
         directions = functional.normalize(features - features.mean(1, keepdim=True))

@@ -34,16 +34,17 @@ class Likeness:
         cls, sphere: Sphere, rows: np.ndarray, labels: Labels, predicted: np.ndarray, config: Config
     ) -> "Likeness":
         """Take each class's mean from the images `predicted` as it, which resists wrong labels."""
-        members = one_hot(predicted, labels.n_classes)
+        members = (one_hot(predicted, labels.n_classes) * labels.weights[:, None]).tocsr()
         parts = blocks(np.arange(len(rows)))
         means = unit(
             np.asarray(sum(members[block].T @ sphere[rows[block]] for block in parts))[:-1]
         )
-        inseparable = _inseparable(means, labels, predicted, config)
-        one_thing = np.array([_used_for_one_thing(labels, *pair) for pair in inseparable], bool)
-        return replace(
-            cls.from_means(means, inseparable, config), overlapping=inseparable[one_thing]
-        )
+        return cls.from_means(means, _inseparable(means, labels, predicted, config), config)
+
+    def with_overlapping(self, labels: Labels) -> "Likeness":
+        """Find the overlapping pairs. This takes the whole set: a sample splits up copies."""
+        one_thing = [_used_for_one_thing(labels, *pair) for pair in self.inseparable]
+        return replace(self, overlapping=self.inseparable[np.array(one_thing, bool)])
 
     @classmethod
     def from_means(cls, means: np.ndarray, inseparable: np.ndarray, config: Config) -> "Likeness":
@@ -82,11 +83,12 @@ def _inseparable(
     means: np.ndarray, labels: Labels, predicted: np.ndarray, config: Config
 ) -> np.ndarray:
     """Return the pairs of classes whose means are alike, and whose images often change sides."""
-    moved = (labels.given != NO_LABEL) & (labels.given != predicted)
-    sizes = np.bincount(labels.given[labels.given != NO_LABEL], minlength=labels.n_classes)
+    labelled, weights = labels.given != NO_LABEL, labels.weights
+    moved = labelled & (labels.given != predicted)
+    sizes = np.bincount(labels.given[labelled], weights[labelled], labels.n_classes)
     pairs = np.sort(np.c_[labels.given, predicted][moved], axis=1)
     pairs, pair_of = np.unique(pairs, axis=0, return_inverse=True)
-    exchange = np.bincount(pair_of.ravel(), 1 / sizes[labels.given[moved]], len(pairs))
+    exchange = np.bincount(pair_of.ravel(), weights[moved] / sizes[labels.given[moved]], len(pairs))
     pairs = pairs[exchange > config.overlap_exchange]
     return pairs[(means[pairs[:, 0]] * means[pairs[:, 1]]).sum(1) > config.overlap_cosine]
 

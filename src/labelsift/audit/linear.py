@@ -6,13 +6,13 @@ shared covariance can hardly do so, and it ranks such errors better.
 
 import numpy as np
 from scipy import linalg, optimize
-from scipy.special import expit, log_softmax, logsumexp
+from scipy.special import expit, log_softmax
 
 from labelsift.audit.config import Config
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.ridge import one_hot
-from labelsift.audit.sphere import Sphere, blocks, sample
+from labelsift.audit.sphere import Sphere, blocks_by_fold, sample
 from labelsift.audit.threads import one_blas_thread
 
 
@@ -25,30 +25,31 @@ def linear_surprise(
     config: Config,
 ) -> np.ndarray:
     """Return -log P(given label, or a class inseparable from it) for each row, out of fold."""
-    taught = np.flatnonzero(labels.independent() & (labels.best < labels.n_classes))
-    folds = [taught[fold_of[taught] == fold] for fold in range(config.folds)]
+    best, classes = labels.best, np.arange(labels.n_classes)
+    taught = np.flatnonzero(labels.independent() & (best < labels.n_classes))
     discriminant = _Discriminant(sphere, rows, labels, config)
-    sums = [discriminant.sums(fold) for fold in folds]
-    total = [sum(parts) for parts in zip(*sums, strict=True)]
-    surprise, scale = np.zeros(len(rows), np.float32), None
-    for fold, held_out in enumerate(sums):
-        weights, offsets, log_prior = discriminant.fit(*map(np.subtract, total, held_out))
-        if scale is None:
-            some = sample(folds[fold], config.sample_size, 0)
-            logits = discriminant.vectors(some) @ weights + offsets
-            scale = _calibrated_scale(logits, log_prior, labels.best[some])
-        for block in blocks(np.flatnonzero((fold_of == fold) & (labels.given != NO_LABEL))):
-            logits = scale * (discriminant.vectors(block) @ weights + offsets) + log_prior
-            given, classes = labels.given[block], np.arange(labels.n_classes)
-            acceptable = likeness.overlaps(np.broadcast_to(classes, logits.shape), given)
-            acceptable[np.arange(len(block)), given] = True
-            surprise[block] = logsumexp(logits, 1) - logsumexp(logits, 1, b=acceptable)
+    sums = discriminant.sums_by_fold(taught, fold_of)
+    fits = [
+        discriminant.fit(*(by_fold.sum(0) - by_fold[fold] for by_fold in sums))
+        for fold in range(config.folds)
+    ]
+    weights, offsets, log_prior = fits[0]
+    some = sample(taught[fold_of[taught] == 0], config.sample_size, 0)
+    scale = _calibrated_scale(discriminant.vectors(some) @ weights + offsets, log_prior, best[some])
+    surprise, labelled = np.zeros(len(rows), np.float32), np.flatnonzero(labels.given != NO_LABEL)
+    for fold, block in blocks_by_fold(fold_of, labelled, config.folds):
+        (weights, offsets, log_prior), given = fits[fold], labels.given[block]
+        logits = scale * (discriminant.vectors(block) @ weights + offsets) + log_prior
+        acceptable = likeness.overlaps(np.broadcast_to(classes, logits.shape), given)
+        acceptable[np.arange(len(block)), given] = True
+        log_p = log_softmax(logits, 1)
+        surprise[block] = -np.logaddexp.reduce(log_p, 1, where=acceptable, initial=-np.inf)
     return surprise
 
 
 class _Discriminant:
     def __init__(self, sphere: Sphere, rows: np.ndarray, labels: Labels, config: Config) -> None:
-        self._sphere, self._rows, self._labels = sphere, rows, labels
+        self._sphere, self._rows, self._labels, self._folds = sphere, rows, labels, config.folds
         self._shrinkage, width = config.linear_shrinkage, len(sphere.centre) + 1
         self._projection = None
         if width > config.landmarks:  # the covariance grows with the square of the width
@@ -59,15 +60,17 @@ class _Discriminant:
         vectors = self._sphere[self._rows[places]]
         return vectors if self._projection is None else vectors @ self._projection
 
-    def sums(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the size of each class, the sum of its vectors, and the second moment of all."""
+    def sums_by_fold(self, places: np.ndarray, fold_of: np.ndarray) -> list[np.ndarray]:
+        """Return each fold's class sizes, sums of each class's vectors, and second moment."""
         width, n_classes = self.vectors(places[:0]).shape[1], self._labels.n_classes
-        class_sums, moment = np.zeros((n_classes, width)), np.zeros((width, width))
-        for block in blocks(places):
+        shapes, best = [(n_classes,), (n_classes, width), (width, width)], self._labels.best
+        sizes, class_sums, moments = (np.zeros((self._folds, *shape)) for shape in shapes)
+        for fold, block in blocks_by_fold(fold_of, places, self._folds):
             vectors = self.vectors(block)
-            class_sums += (one_hot(self._labels.best[block], n_classes).T @ vectors)[:-1]
-            moment += vectors.T @ vectors
-        return np.bincount(self._labels.best[places], minlength=n_classes), class_sums, moment
+            sizes[fold] += np.bincount(best[block], minlength=n_classes)
+            class_sums[fold] += (one_hot(best[block], n_classes).T @ vectors)[:-1]
+            moments[fold] += vectors.T @ vectors
+        return [sizes, class_sums, moments]
 
     def fit(
         self, sizes: np.ndarray, class_sums: np.ndarray, moment: np.ndarray

@@ -24,8 +24,8 @@ class Disagreement(NamedTuple):
     def of(
         cls, sphere: Sphere, rows: np.ndarray, labels: Labels, scores: Scores, config: Config
     ) -> "Disagreement":
-        labelled = np.flatnonzero(labels.independent() & (labels.given != NO_LABEL))
-        chosen = sample(labelled, config.sample_size, 0)
+        labelled = labels.independent() & (labels.given != NO_LABEL)
+        chosen = sample(np.flatnonzero(labelled & labels.representative()), config.sample_size, 0)
         if len(chosen) <= config.neighbours:
             return cls()
         given, groups = labels.given[chosen], labels.groups[chosen]

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from labelsift.audit.config import Config
 from labelsift.audit.evidence import Evidence
 from labelsift.audit.model import TINY, Model
 
@@ -82,6 +81,23 @@ def _random_rate(model: Model, evidence: Evidence) -> float:
 
 def posterior(model: Model, evidence: Evidence, attribution: Attribution, bound: Bound) -> Tensor:
     """Return P(true class | given label) for the candidates, and last for being an outsider."""
+    doubt = _doubt(model, evidence)
+    exponents = torch.as_tensor(attribution.guess_exponents[bound]).expand(len(doubt))
+    return evidence.in_slices(
+        lambda part, rows: _posterior(
+            model, part, doubt[rows], exponents[rows], attribution.classifier_share, bound
+        )
+    )
+
+
+def _posterior(
+    model: Model,
+    evidence: Evidence,
+    doubt: Tensor,
+    exponent: Tensor,
+    classifier_share: float,
+    bound: Bound,
+) -> Tensor:
     config, acceptable = model.config, evidence.acceptable
     p = model.class_probabilities(evidence)
     o = (model.outsider_probability(evidence).logit() + OUTSIDER_SHIFTS[bound]).sigmoid()
@@ -89,13 +105,11 @@ def posterior(model: Model, evidence: Evidence, attribution: Attribution, bound:
     members = (prior * transitions.total).sum(1) + TINY
 
     # The errors that the transition matrix explains, less those that are the classifier's.
-    errors = transitions.total - attribution.classifier_share * transitions.look_alike
+    errors = transitions.total - classifier_share * transitions.look_alike
     errors = prior * errors * ~acceptable
     right_by_matrix = (1 - errors.sum(1) / members).clamp(TINY, 1)
 
     # Equation 7. The less an image looks like its label, the likelier that was a wrong guess.
-    doubt = _doubt(-((p * acceptable).sum(1) + TINY).log().clamp(max=0), evidence, config)
-    exponent = attribution.guess_exponents[bound]
     not_flipped = right_by_matrix ** (1 - exponent)
     right = not_flipped * (-exponent * doubt).exp()
     guessed = not_flipped - right
@@ -112,15 +126,21 @@ def posterior(model: Model, evidence: Evidence, attribution: Attribution, bound:
     return _summing_to_1(joint + TINY)
 
 
-def _doubt(surprise: Tensor, evidence: Evidence, config: Config) -> Tensor:
-    """Return the values of the kernel classifier's `surprise`, in the order that all cues give.
+def _doubt(model: Model, evidence: Evidence) -> Tensor:
+    """Return the values of the kernel classifier's -log P(label), in the order that all cues give.
 
     The other cues rank people's errors better, but only the kernel classifier is calibrated.
     """
+    of_label = evidence.in_slices(
+        lambda part, _: (model.class_probabilities(part) * part.acceptable).sum(1)
+    )
+    config, surprise = model.config, -(of_label + TINY).log().clamp(max=0)
     blend = surprise.lerp(evidence.linear_surprise, config.linear_share)
     blend = torch.where(blend.isnan(), surprise, blend)
     order = (blend + config.doubt_per_deviation * evidence.deviation.clamp(min=0)).numpy()
-    return torch.as_tensor(np.interp(order, np.sort(order), np.sort(surprise))).float()
+    ranked, doubt = np.argsort(order), np.empty_like(order)
+    doubt[ranked] = np.interp(order[ranked], order[ranked], np.sort(surprise))  # ties share a value
+    return torch.as_tensor(doubt)
 
 
 def _summing_to_1(rows: Tensor) -> Tensor:

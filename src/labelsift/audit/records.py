@@ -57,6 +57,15 @@ class Labels:
     files: np.ndarray | None = None  # (n,) shared by equal files, which have one true class
     class_names: tuple[str, ...] = ()
     votes: Votes | None = None  # where there are votes, `given` is the majority vote
+    # (n,) only in a sample: how many rows of the whole set each row stands for
+    sample_weights: np.ndarray | None = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The sample weights, which are 1 in a whole set."""
+        if self.sample_weights is None:
+            return np.ones(len(self.given), np.float32)
+        return self.sample_weights
 
     @property
     def best(self) -> np.ndarray:
@@ -83,6 +92,11 @@ class Labels:
             return np.ones(len(self.given), bool)
         keys = self.sources * (self.n_classes + 2) + self.given
         return np.isin(np.arange(len(keys)), np.unique(keys, return_index=True)[1])
+
+    def representative(self) -> np.ndarray:
+        """Mask rows that are a uniform sample of the whole set: in a whole set, all of them."""
+        weights = self.weights
+        return np.random.default_rng(0).random(len(weights)) * weights.max(initial=0) < weights
 
     @classmethod
     def plain(cls, given: np.ndarray, n_classes: int) -> "Labels":

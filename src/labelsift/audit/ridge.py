@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import torch
 from scipy import linalg, sparse
 
 from labelsift.audit.config import Config
+from labelsift.audit.kernel import kernel as kernel_of
+from labelsift.audit.products import CPU, product
 from labelsift.audit.records import Labels
 from labelsift.audit.sphere import BLOCK, Sphere, blocks, sample, split_by, unit
 from labelsift.audit.threads import one_blas_thread
@@ -15,7 +18,7 @@ from labelsift.audit.threads import one_blas_thread
 PENALTIES = np.geomspace(10, 0.03, 6).tolist()  # the error out of fold chooses among them
 JITTER = 1e-3  # landmarks may coincide
 ROWS_PER_LANDMARK = 10
-MOST_KEPT_BYTES = 2**28  # a larger kernel map is computed anew in each pass
+MOST_KEPT_BYTES = 600 * 10**6  # of the kernel map; the rest of it is computed anew in each pass
 LARGEST_KEPT_GROUP = 32
 DENSE_SPEED_UP = 50  # of a dense product over a sparse one, for each entry
 
@@ -45,7 +48,8 @@ class Ridge:
     """A regression on `rows` of the sphere, which `labels` and all targets follow.
 
     The kernel is approximated on landmarks (Nyström). The penalty is the one that predicts the
-    left-out labels best, or the left-out `targets` where those are given.
+    left-out labels best, or the left-out `targets` where those are given. Rows count by
+    their `labels.weights`.
     """
 
     def __init__(
@@ -56,12 +60,15 @@ class Ridge:
         seed: int,
         config: Config,
         targets: Targets | None = None,
+        device: torch.device = CPU,
+        fold_of: np.ndarray | None = None,
     ) -> None:
         self.sphere, self._rows, self._sharpness = sphere, rows, config.sharpness
-        self.landmarks = _landmarks(sphere, rows, config.landmarks, seed)
-        self.fold_of = _folds(labels, config.folds)
+        self._row_weights, self._device = labels.weights, device
+        self.landmarks = _landmarks(sphere, rows[labels.representative()], config.landmarks, seed)
+        self.fold_of = folds_of(labels, config.folds) if fold_of is None else fold_of
         self._batches = _batches(labels.groups, self.fold_of)
-        self._keeps = 4 * len(rows) * len(self.landmarks) <= MOST_KEPT_BYTES
+        self._free_bytes = MOST_KEPT_BYTES
         self._norm = self._kernel(self.landmarks).astype(float)
         self._norm[np.diag_indices_from(self._norm)] += JITTER
         self._grams = np.zeros((config.folds, *self._norm.shape))
@@ -75,6 +82,14 @@ class Ridge:
         """Return the fit to all rows, shaped (landmarks, targets)."""
         return _solve(self._system.factor, self._moments(targets, self._batches))
 
+    def weights_without_fold(self, targets: Targets, fold: int) -> np.ndarray:
+        """Return the fit to the rows of all other folds."""
+        return self._fit_without(targets, fold)[-1]
+
+    def predict(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the scores of a block of `rows` of the sphere, which need not be in the fit."""
+        return product(self._kernel(self.sphere[rows]), weights, self._device)
+
     def left_out(self, targets: Targets, only_fold: int | None = None) -> ScoredRows:
         """Yield rows and their scores, each from a fit without the row's group."""
         moments = self._moments(targets, self._batches)
@@ -85,14 +100,24 @@ class Ridge:
 
     def without_fold(self, targets: Targets, fold: int) -> ScoredRows:
         """Like `left_out`, but no score depends on any target of `fold`."""
-        others = [batch for batch in self._batches if batch.fold != fold]
-        gram, moments = self._whole - self._grams[fold], self._moments(targets, others)
-        weights = _solve(self._cholesky(gram, self._system.penalty), moments)
+        others, gram, moments, weights = self._fit_without(targets, fold)
         # The leverages are those of the whole fit: a little too low, but free of labels.
         yield from self._left_out(targets, others, gram, moments, weights)
         for batch in self._batches:
             if batch.fold == fold:
-                yield from ((rows, kernel @ weights) for rows, kernel in self._mapped(batch))
+                yield from self._scored(batch, weights)
+
+    def _fit_without(
+        self, targets: Targets, fold: int
+    ) -> tuple[list[_Batch], np.ndarray, np.ndarray, np.ndarray]:
+        """Return the batches of the other folds, their normal equations, and the solution."""
+        others = [batch for batch in self._batches if batch.fold != fold]
+        gram, moments = self._whole - self._grams[fold], self._moments(targets, others)
+        return others, gram, moments, _solve(self._cholesky(gram, self._system.penalty), moments)
+
+    def _scored(self, batch: _Batch, weights: np.ndarray) -> ScoredRows:
+        for rows, kernel in self._mapped(batch):
+            yield rows, product(kernel, weights, self._device)
 
     def _left_out(
         self,
@@ -106,22 +131,22 @@ class Ridge:
             if batch.rows.size > BLOCK:  # for one huge group, a new fit is cheaper than its H
                 factor = self._cholesky(gram - self._gram(batch), self._system.penalty)
                 without = _solve(factor, moments - self._moments(targets, [batch]))
-                yield from ((rows, kernel @ without) for rows, kernel in self._mapped(batch))
+                yield from self._scored(batch, without)
                 continue
             ((rows, kernel),) = self._mapped(batch)
             wanted = targets[rows] if isinstance(targets, np.ndarray) else targets[rows].toarray()
-            residuals = (wanted - kernel @ weights).reshape(*batch.rows.shape, -1)
+            fitted = product(kernel, weights, self._device)
+            residuals = (wanted - fitted).reshape(*batch.rows.shape, -1)
             yield rows, wanted - (self._inflation(batch, kernel) @ residuals).reshape(wanted.shape)
 
     def _inflation(self, batch: _Batch, kernel: np.ndarray) -> np.ndarray:
         """Return what turns a group's residuals into those of a fit without that group."""
         if batch in self._system.inflations:
             return self._system.inflations[batch]
-        whitened = (kernel @ self._system.whitening.T).reshape(*batch.rows.shape, -1)
-        size = batch.rows.shape[1]
-        inflation = np.linalg.inv(
-            np.eye(size, dtype=np.float32) - whitened @ whitened.swapaxes(1, 2)
-        )
+        whitened = product(kernel, self._system.whitening.T, self._device)
+        whitened, size = whitened.reshape(*batch.rows.shape, -1), batch.rows.shape[1]
+        hat = whitened @ whitened.swapaxes(1, 2) * self._row_weights[batch.rows][:, None]
+        inflation = np.linalg.inv(np.eye(size, dtype=np.float32) - hat)
         if size <= LARGEST_KEPT_GROUP:
             self._system.inflations[batch] = inflation
         return inflation
@@ -135,7 +160,10 @@ class Ridge:
         def error() -> float:
             weights = _solve(self._system.factor, moments)
             scored = self._left_out(targets, some, self._whole, moments, weights)
-            return sum(np.square(scores - targets[rows]).sum() for rows, scores in scored)
+            return sum(
+                (np.square(scores - targets[rows]) * self._row_weights[rows, None]).sum()
+                for rows, scores in scored
+            )
 
         least = error()
         for penalty in [lower for lower in PENALTIES if lower < self._system.penalty]:
@@ -157,36 +185,38 @@ class Ridge:
             return linalg.cholesky(system, lower=True, overwrite_a=True, check_finite=False)
 
     def _kernel(self, vectors: np.ndarray) -> np.ndarray:
-        products = vectors @ (self._sharpness * self.landmarks.T)
-        products -= self._sharpness
-        return np.exp(products, out=products)
+        return kernel_of(vectors, self.landmarks, self._sharpness, self._device)
 
     def _mapped(self, batch: _Batch) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for rows in blocks(batch.rows.ravel()):
             if (kernel := batch.kernel) is None:
                 kernel = self._kernel(self.sphere[self._rows[rows]])
-                if self._keeps and len(rows) == batch.rows.size:
-                    batch.kernel = kernel
+                if kernel.nbytes <= self._free_bytes and len(rows) == batch.rows.size:
+                    batch.kernel, self._free_bytes = kernel, self._free_bytes - kernel.nbytes
             yield rows, kernel
 
     def _gram(self, batch: _Batch) -> np.ndarray:
         # In float32, rounding would outweigh the smallest penalty.
-        exact = (kernel.astype(float) for _, kernel in self._mapped(batch))
-        return np.asarray(sum(kernel.T @ kernel for kernel in exact))
+        exact = (
+            kernel * np.sqrt(self._row_weights[rows, None], dtype=float)
+            for rows, kernel in self._mapped(batch)
+        )
+        return np.asarray(sum(product(kernel.T, kernel, self._device) for kernel in exact))
 
     def _moments(self, targets: Targets, batches: list[_Batch]) -> np.ndarray:
         total = np.zeros((targets.shape[1], len(self.landmarks)))
         for batch in batches:
             for rows, kernel in self._mapped(batch):
-                if isinstance(targets, np.ndarray):
-                    total += targets[rows].T @ kernel
+                weighted = targets[rows] * self._row_weights[rows, None]
+                if isinstance(weighted, np.ndarray):
+                    total += weighted.T @ kernel
                     continue
-                by_class = targets[rows].T.tocsr()
+                by_class = weighted.T.tocsr()
                 present = np.flatnonzero(np.diff(by_class.indptr))
                 if by_class.nnz * DENSE_SPEED_UP > len(present) * len(rows):
                     total[present] += by_class[present].toarray() @ kernel
                 else:
-                    total[present] += by_class[present].astype(float) @ kernel
+                    total[present] += by_class[present] @ kernel
         return total.T
 
 
@@ -216,7 +246,7 @@ def _landmarks(sphere: Sphere, rows: np.ndarray, count: int, seed: int) -> np.nd
     return unit(sums)
 
 
-def _folds(labels: Labels, count: int) -> np.ndarray:
+def folds_of(labels: Labels, count: int) -> np.ndarray:
     """Deal whole groups out, class by class, so that each fold has its share of each class."""
     _, first, group_of, sizes = np.unique(
         labels.groups, return_index=True, return_inverse=True, return_counts=True

@@ -50,21 +50,24 @@ class Round:
         right = (self.posterior(bound)[:, :-1] * self.evidence.acceptable.numpy()).sum(1)
         return 1 - right.astype(float)
 
-    def targets(self, outsiders: np.ndarray | None = None) -> sparse.csr_array:
-        """Return the posterior as the targets of the next fit, with the trusted classes as such.
+    def targets(
+        self, outsiders: np.ndarray | None = None, rows: np.ndarray | slice = slice(None)
+    ) -> sparse.csr_array:
+        """Return the posterior of `rows` as targets for the next fit, with trusted classes as such.
 
         Unusual images may be a real minority, so they keep their label.
         """
         nothing = np.zeros(len(self.labels.given), np.float32)
         evidence = self.evidence.with_cues(deviation=nothing, linear_surprise=nothing + np.nan)
-        targets = replace(self, evidence=evidence).posterior()
+        targets, scores = (
+            replace(self, evidence=evidence).posterior()[rows],
+            self.scores.subset(rows),
+        )
         if outsiders is not None:
-            targets[outsiders] = np.eye(targets.shape[1])[-1]
-        trusted, n_classes = self.labels.trusted[:, None], self.labels.n_classes
-        known = np.c_[
-            (self.scores.classes == trusted) & (trusted < n_classes), trusted == n_classes
-        ]
-        return self.scores.targets(np.where(trusted == NO_LABEL, targets, known))
+            targets[outsiders[rows]] = np.eye(targets.shape[1])[-1]
+        trusted, n_classes = self.labels.trusted[rows, None], self.labels.n_classes
+        known = np.c_[(scores.classes == trusted) & (trusted < n_classes), trusted == n_classes]
+        return scores.targets(np.where(trusted == NO_LABEL, targets, known))
 
     @property
     def fitted_evidence(self) -> Evidence:
@@ -78,17 +81,20 @@ class Round:
 
     @cached_property
     def class_probabilities(self) -> np.ndarray:
-        return self.model.class_probabilities(self.evidence).numpy()
+        return self.evidence.in_slices(lambda part, _: self.model.class_probabilities(part)).numpy()
 
     @cached_property
     def predicted(self) -> np.ndarray:
         return self.scores.class_with_most(self.class_probabilities)
 
     def figures(self) -> dict[str, float]:
-        labelled = self.labels.given != NO_LABEL
+        """Return a row of the history. Those of a sample are estimates for the whole set."""
+        weights = self.labels.weights.astype(float)
+        labelled = weights * (self.labels.given != NO_LABEL)
+        losses = -self.evidence.in_slices(lambda part, _: log_likelihood(self.model, part)).numpy()
         agreeing = self.predicted == self.labels.given
         return {
-            "loss": round(-float(log_likelihood(self.model, self.evidence).mean()), 6),
-            "accuracy_on_given_labels": float(agreeing[labelled].mean()),
-            "flagged": int((self.p_wrong()[labelled] > 0.5).sum()),
+            "loss": round(float(np.average(losses, weights=weights)), 6),
+            "accuracy_on_given_labels": float(labelled @ agreeing / labelled.sum()),
+            "flagged": round(labelled @ (self.p_wrong() > 0.5)),
         }

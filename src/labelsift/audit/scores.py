@@ -33,7 +33,7 @@ class Scores:
         """Join `parts`, which are rows with their scores for each class and then for outsiders."""
         count, n_classes = len(labels.given), labels.n_classes
         shape = count, width_for(n_classes, candidates)
-        classes, values = np.empty(shape, np.int64), np.empty(shape, np.float32)
+        classes, values = np.empty(shape, np.int32), np.empty(shape, np.float32)
         outsider = np.empty(count, np.float32)
         for rows, scores in parts:
             outsider[rows] = scores[:, -1]
@@ -52,6 +52,9 @@ class Scores:
     def unlisted(self) -> int:
         """How many classes the last place stands for, where there is a shortlist."""
         return max(1, self.n_classes - self.classes.shape[1] + 1)
+
+    def subset(self, rows: np.ndarray | slice) -> "Scores":
+        return Scores(self.n_classes, self.classes[rows], self.values[rows], self.outsider[rows])
 
     def class_with_most(self, weights: np.ndarray) -> np.ndarray:
         """Return each row's listed class with the highest of `weights`."""

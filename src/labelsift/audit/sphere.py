@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 BLOCK = 2048  # rows at a time, so that no table of all rows by landmarks or classes exists
+ROWS_FOR_CENTRE = 100_000  # they give the mean to a three-hundredth of a standard deviation
 
 
 def blocks(rows: np.ndarray) -> list[np.ndarray]:
@@ -30,17 +31,30 @@ def split_by(keys: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
         yield from np.split(ranked, np.flatnonzero(np.diff(keys[ranked])) + 1)
 
 
+def blocks_by_fold(
+    fold_of: np.ndarray, rows: np.ndarray, folds: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield a fold and a block of its `rows`, so that features on disk are read in one sweep."""
+    for start in range(0, len(rows), folds * BLOCK):
+        for of_fold in split_by(fold_of, rows[start : start + folds * BLOCK]):
+            yield from ((int(fold_of[block[0]]), block) for block in blocks(of_fold))
+
+
 @dataclass(frozen=True)
 class Sphere:
+    """`features` may be a file mapped into memory, in any float type: it is never copied whole."""
+
     features: np.ndarray
     centre: np.ndarray
     spread: float
 
     @classmethod
     def of(cls, features: np.ndarray) -> "Sphere":
-        centre, parts = features.mean(0, dtype=np.float64), blocks(np.arange(len(features)))
+        chosen = sample(np.arange(len(features)), ROWS_FOR_CENTRE, 0)
+        parts = blocks(chosen)
+        centre = np.sum([features[rows].sum(0, np.float64) for rows in parts], 0) / len(chosen)
         squares = sum(np.square(features[rows] - centre).sum() for rows in parts)
-        spread = float(np.sqrt(2 * squares / features.size)) or 1.0
+        spread = float(np.sqrt(2 * squares / (len(chosen) * features.shape[1]))) or 1.0
         return cls(features, centre.astype(np.result_type(features, np.float32)), spread)
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
@@ -51,7 +65,9 @@ class Sphere:
 
     def products(self, vector: np.ndarray) -> np.ndarray:
         """Return `self[all rows] @ vector` in one pass, without making those rows."""
-        centred = (self.features @ vector[:-1] - self.centre @ vector[:-1]) / self.spread
+        starts = range(0, len(self.features), BLOCK)
+        raw = np.concatenate([self.features[at : at + BLOCK] @ vector[:-1] for at in starts])
+        centred = (raw - self.centre @ vector[:-1]) / self.spread
         return (centred + vector[-1]) / self._lengths
 
     @cached_property

@@ -18,6 +18,7 @@ from labelsift.audit.records import (
     Verdicts,
 )
 from labelsift.audit.round import Round
+from labelsift.audit.sphere import blocks
 
 
 def verdicts_of(fit: Round, bound: Bound = "expected") -> Verdicts:
@@ -57,8 +58,8 @@ def interval_of(fit: Round, rows: np.ndarray) -> Interval:
     lowest, highest = noise_interval(*ends, fit.attribution.hidden_mistakes)
     # Mix-ups of inseparable classes are never flagged, but are errors unless the classes overlap.
     given, overlapping = fit.labels.given[rows], fit.evidence.likeness.overlapping
-    others = (fit.evidence.acceptable & ~fit.evidence.is_label).numpy()[rows]
-    mix_ups = (fit.class_probabilities[rows] * others).sum(1) * ~np.isin(given, overlapping)
+    others = (fit.evidence.acceptable & ~fit.evidence.is_label).numpy()
+    mix_ups = (fit.class_probabilities * others).sum(1)[rows] * ~np.isin(given, overlapping)
     return lowest, min(highest + float(mix_ups.mean()) + fit.shared_mistakes, 1.0)
 
 
@@ -105,9 +106,11 @@ def consensus_of(fit: Round, labels: Labels) -> np.ndarray:
 
 def candidates_of(fit: Round, rows: np.ndarray, count: int) -> Candidates:
     """Return the candidates of `count` rows, of which `fit` holds `rows`."""
-    classes, listed = fit.scores.classes, fit.scores.classes < fit.scores.n_classes
+    classes, probabilities = fit.scores.classes, fit.class_probabilities
     shape = count, classes.shape[1]
     candidates = Candidates(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
-    candidates.classes[rows] = classes * listed
-    candidates.probabilities[rows] = fit.class_probabilities * listed
+    for places in blocks(np.arange(len(rows))):
+        listed = classes[places] < fit.scores.n_classes
+        candidates.classes[rows[places]] = classes[places] * listed
+        candidates.probabilities[rows[places]] = probabilities[places] * listed
     return candidates

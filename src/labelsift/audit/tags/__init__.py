@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 from labelsift.audit import Audit
 from labelsift.audit.config import DEFAULTS, NOISE_FREE, Config, Normal
 from labelsift.audit.names import NO_PHRASE
+from labelsift.audit.products import CPU
 from labelsift.audit.records import CLEAN, NO_LABEL, Candidates, Labels
 from labelsift.audit.ridge import Ridge
 from labelsift.audit.sphere import Sphere, blocks
@@ -44,6 +45,7 @@ def audit_tags(
     balance: bool = False,
     seed: int = 0,
     config: Config = DEFAULTS,
+    device: torch.device = CPU,
 ) -> list[Audit]:
     """Judge every label of every tag, and fit one classifier, which each `Audit.head` refers to.
 
@@ -53,7 +55,7 @@ def audit_tags(
     shares = table.shares()
     vague = LinePrior(USUAL_SLOPE, Normal(logit(shares), VAGUE))
     with track("Judging tags", 3) as advance:
-        head, image_scores = _regress(features, table, shares, seed, config)
+        head, image_scores = _regress(features, table, shares, seed, config, device)
         advance(1)
         alone = fit_noise(image_scores, table, vague, config)
         beliefs = Beliefs.of(image_scores, table, alone)
@@ -84,13 +86,19 @@ def audit_tags(
 
 
 def plain_tag_training(
-    features: np.ndarray, labels: Sequence[Labels], balance: bool, seed: int
+    features: np.ndarray,
+    labels: Sequence[Labels],
+    balance: bool,
+    seed: int,
+    device: torch.device = CPU,
 ) -> list[Audit]:
     """Fit the baseline, which is trained on the given labels: the same model without noise."""
     nothing = np.full(len(features), NO_LABEL)
     untrusted = [replace(tag, trusted=nothing) for tag in labels]
     with showing(False):
-        return audit_tags(features, untrusted, balance, seed, replace(NOISE_FREE, candidates=0))
+        return audit_tags(
+            features, untrusted, balance, seed, replace(NOISE_FREE, candidates=0), device
+        )
 
 
 @torch.no_grad()
@@ -116,7 +124,12 @@ def judge_new_tags(
 
 
 def _regress(
-    features: np.ndarray, table: TagTable, shares: np.ndarray, seed: int, config: Config
+    features: np.ndarray,
+    table: TagTable,
+    shares: np.ndarray,
+    seed: int,
+    config: Config,
+    device: torch.device,
 ) -> tuple[TagHead, np.ndarray]:
     """Return a head that can score images, and every image's scores out of fold."""
     n_tags, count = table.given.shape
@@ -126,7 +139,7 @@ def _regress(
     for tag, share in enumerate(shares):  # a cell without a label pulls neither way
         targets[:, tag] = np.array([-share, 1 - share, 0], np.float32)[table.best(tag)[rows]]
     one_class = replace(Labels.plain(np.zeros(len(rows), int), 1), groups=table.groups[rows])
-    ridge = Ridge(Sphere.of(features), rows, one_class, seed, config, targets)
+    ridge = Ridge(Sphere.of(features), rows, one_class, seed, config, targets, device)
     left_out = np.empty_like(targets)
     for places, values in ridge.left_out(targets):
         left_out[places] = values

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from labelsift.audit.kernel import kernel, on_sphere
 from labelsift.audit.model import compress_scores
 from labelsift.audit.sphere import blocks
 from labelsift.audit.tags.context import count_terms
@@ -67,9 +67,8 @@ class TagHead(nn.Module):
         return (self.slopes * self._scores(features) + self.biases + self.balancing).sigmoid()
 
     def _scores(self, features: Tensor) -> Tensor:
-        centred = functional.pad((features - self.centre) / self.spread, (0, 1), value=1.0)
-        cosines = functional.normalize(centred) @ self.landmarks.T
-        return self.compressed((self.sharpness * (cosines - 1)).exp() @ self.weights)
+        points = on_sphere(features, self.centre, self.spread)
+        return self.compressed(kernel(points, self.landmarks, self.sharpness) @ self.weights)
 
     def compressed(self, regressed: Tensor) -> Tensor:
         """Turn the regression's outputs into scores: equation 1 of docs/tags.md."""
