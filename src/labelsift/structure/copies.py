@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from labelsift.audit.products import CPU
 from labelsift.audit.sphere import split_by
 from labelsift.structure.backgrounds import copies_among
 from labelsift.structure.pairs import BY_THUMBNAIL, Pairs, correlated_pairs
@@ -16,10 +18,12 @@ def pictures_of(
     features: np.ndarray,
     appearances: np.ndarray,
     known: np.ndarray | None = None,
+    device: torch.device = CPU,
 ) -> np.ndarray:
     """Return a number for each row that its copies share.
 
     `known` are those numbers for the first rows, which stay together and need no new search.
+    Nearest neighbours are searched on `device`.
     """
     known = np.zeros(0, np.int64) if known is None else known
     _, first, file_of = np.unique(digests, return_index=True, return_inverse=True)
@@ -31,12 +35,12 @@ def pictures_of(
     if len(rows) < len(digests):
         features, appearances = features[rows], appearances[rows]
 
-    pairs = correlated_pairs(features, appearances, queries)
+    pairs = correlated_pairs(features, appearances, queries, device)
     of_files = _linked(groups[rows], pairs.left[pairs.copies], pairs.right[pairs.copies])
     of_files = _merge_groups(of_files, features, appearances, lambda pairs: pairs.copies)
     if (pairs.common & pairs.unchanged).any():
         if len(queries) < len(rows):  # judging a background takes all the images that show it
-            pairs = correlated_pairs(features, appearances, np.arange(len(rows)))
+            pairs = correlated_pairs(features, appearances, np.arange(len(rows)), device)
         of_files = _linked(of_files, *_copies_in_common_pairs(pairs, features, appearances))
     return of_files[np.searchsorted(rows, first[file_of])]
 

@@ -6,7 +6,9 @@ Features and thumbnails give the candidates. Their pixels are then aligned and c
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
+from labelsift.audit.products import CPU
 from labelsift.audit.sphere import blocks
 from labelsift.data.appearance import COLOUR_SIDE
 from labelsift.structure.alignment import COARSE_SIDE, detail_correlation, detail_share
@@ -42,13 +44,15 @@ class Pairs:
         return self.distinctive | (self.unchanged & ~self.common)
 
 
-def correlated_pairs(features: np.ndarray, appearances: np.ndarray, queries: np.ndarray) -> Pairs:
+def correlated_pairs(
+    features: np.ndarray, appearances: np.ndarray, queries: np.ndarray, device: torch.device = CPU
+) -> Pairs:
     """Compare each of the rows `queries` with its nearest neighbours among all rows."""
     outlines = np.concatenate([_outline(appearances[b]) for b in blocks(np.arange(len(features)))])
-    neighbours = nearest(outlines, queries, LOOK_ALIKE_RANKS.stop)
+    neighbours = nearest(outlines, queries, LOOK_ALIKE_RANKS.stop, device)
     candidates = neighbours[:, :BY_THUMBNAIL]
     if features.shape[1]:
-        neighbours = nearest(features, queries, LOOK_ALIKE_RANKS.stop)
+        neighbours = nearest(features, queries, LOOK_ALIKE_RANKS.stop, device)
         candidates = np.c_[candidates, neighbours[:, :BY_FEATURES]]
     correlations = _correlations(appearances, queries, candidates)
     query, column = np.nonzero(correlations > MIN_CORRELATION)
