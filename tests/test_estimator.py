@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from made_up_features import classes_of, flipped_evenly
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -28,6 +29,19 @@ def test_in_a_pipeline_it_finds_flipped_digits_and_beats_plain_training():
     assert sift.score(*test) > plain.score(*test) + 0.03
     assert ((sift[-1].verdicts_ != "clean") == flipped).mean() > 0.97
     assert (sift[-1].suggested_labels_ == names[digit[:1000]]).mean() > 0.97
+
+
+def test_half_precision_features_are_read_from_a_file(tmp_path):
+    x, true = classes_of([50] * 3)
+    given, file = flipped_evenly(true, 0.2), tmp_path / "features.npy"
+    np.save(file, (1000 * x).astype(np.float16))  # their sums and squares overflow float16
+    mapped = np.load(file, mmap_mode="r")
+    fits = [
+        SiftClassifier().fit(features, given, trusted=(given == true) & (true == 0))
+        for features in (mapped, mapped.astype(np.float32))
+    ]
+    np.testing.assert_allclose(fits[0].verdict_proba_, fits[1].verdict_proba_, atol=1e-3)
+    assert fits[0].score(mapped, true) > 0.97
 
 
 def test_groups_and_trusted_rows():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
@@ -28,7 +30,9 @@ def gathered(parts):
     return scores
 
 
-@pytest.mark.parametrize(("kept_bytes", "block"), [(0, 2048), (2**28, 2048), (2**28, 3)])
+@pytest.mark.parametrize(
+    ("kept_bytes", "block"), [(0, 2048), (12_000, 2048), (2**28, 2048), (2**28, 3)]
+)
 def test_scores_are_those_of_kernel_ridge_fitted_without_the_group(kept_bytes, block, monkeypatch):
     monkeypatch.setattr(ridge, "MOST_KEPT_BYTES", kept_bytes)
     monkeypatch.setattr(ridge, "BLOCK", block)  # a group above it is refitted
@@ -40,6 +44,29 @@ def test_scores_are_those_of_kernel_ridge_fitted_without_the_group(kept_bytes, b
         np.testing.assert_allclose(
             scores[members], oracle.predict(SPHERE[ROWS[members]]), atol=3e-3
         )
+
+
+def test_a_row_counts_by_its_weight():
+    weights = np.random.default_rng(2).integers(1, 6, 80).astype(np.float32)
+    labels, targets = replace(LABELS, sample_weights=weights), ridge.one_hot(Y, 3)
+    model = ridge.Ridge(SPHERE, ROWS, labels, 0, Config(sharpness=2))
+
+    def oracle(rows):
+        """The same regression by its normal equations, since the landmarks are only a sample."""
+        kernel, norm = (
+            np.exp(2 * (v @ model.landmarks.T - 1)) for v in (SPHERE[ROWS], model.landmarks)
+        )
+        weighted = kernel[rows].T * weights[rows]
+        return kernel @ np.linalg.solve(
+            weighted @ kernel[rows] + 0.5 * norm, weighted @ targets[rows]
+        )
+
+    scores = gathered(model.left_out(targets))
+    for members in ROWS.reshape(20, 4):
+        expected = oracle(np.delete(ROWS, members))[members]
+        np.testing.assert_allclose(scores[members], expected, atol=3e-3)
+    without_fold = model.predict(ROWS, model.weights_without_fold(targets, 2))
+    np.testing.assert_allclose(without_fold, oracle(ROWS[model.fold_of != 2]), atol=3e-3)
 
 
 def test_no_score_depends_on_the_labels_of_the_fold_that_is_set_aside():
