@@ -84,13 +84,13 @@ def test_a_sample_is_all_that_a_set_without_junk_costs():
     assert len(seen) <= junk_search.SUSPECTS + 3 * K
 
 
-def test_junk_in_the_sample_leads_to_half_of_the_set_and_is_found_in_all(monkeypatch):
+def test_junk_in_the_sample_is_read_until_it_runs_dry_and_is_found_in_all(monkeypatch):
     monkeypatch.setattr(junk_search, "SMALL_SET", 100)
     cue, labels = names(), Labels.plain(GIVEN, K)
     _, read_on, seen, read = screened(X, cue, GIVEN)
     assert read_on
-    images = junk_search.read_half(X, labels, cue, read, np.array(sorted(seen)), 0)
-    assert len(seen) <= len(X) / 2
+    images = junk_search.read_on(X, labels, cue, read, np.array(sorted(seen)), 0)
+    assert len(seen) <= len(X) / 3
     outside = audit(X, labels, names=replace(cue, images=images)).verdicts.kinds == OUT_OF_SET
     assert (outside == JUNK).mean() > 0.99
 

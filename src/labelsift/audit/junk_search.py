@@ -1,7 +1,7 @@
 """Looking for junk with as few images through the image-text model as will do.
 
 A sample of the most suspicious images comes first. Only if it shows junk that the audit would pass
-is half of the set read, and the other half is then estimated from the backbone's features.
+are more read, for as long as they hold junk. The rest are estimated from the backbone's features.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,8 @@ from labelsift.audit.sphere import Sphere, blocks, sample, split_by
 
 SUSPECTS = 64  # read first, from the most suspicious tenth of the set
 WORTH_READING = 0.01  # the share of the set that must be likely junk for the search to go on
+BATCHES = 20  # a batch is this small a part of a large set
+WORTH_A_BATCH = 0.1  # the share of a batch that must be likely junk for another to be read
 SMALL_SET = 600  # up to this many images are all read, since estimates need that many examples
 
 Read = Callable[[np.ndarray], np.ndarray]  # rows -> their images' vectors in the image-text model
@@ -58,12 +60,9 @@ def screen(
     ranks = np.arange(count) + skipped.astype(int)
     suspects = ranked[ranks]
     names = replace(phrases, images=read(suspects))
-    lead = (names.images @ names.junk.T).max(1) - (names.images @ names.classes.T).max(1)
     # A phrase that comes near the class names is a reason to read on. For a flag from this sample
     # alone it must beat them: the most suspicious of any set hold a few that come near.
-    not_scenery = names.not_scenery(config)
-    near = not_scenery * expit(lead + config.clear_gain / 2) > 0.5
-    probability = not_scenery * expit(lead)
+    probability, near = _junk_lead(names, config)
     usefulness = names.usefulness(
         np.flatnonzero(passed[ranks]), labels.given[suspects[passed[ranks]]]
     )
@@ -86,7 +85,7 @@ def screen(
     return replace(junk, usefulness=usefulness), bool(overlooked >= WORTH_READING * len(ranked))
 
 
-def read_half(
+def read_on(
     features: np.ndarray,
     labels: Labels,
     phrases: Names,
@@ -95,22 +94,38 @@ def read_half(
     seed: int,
     config: Config = DEFAULTS,
 ) -> np.ndarray:
-    """Return every image's vector: read for half of them, the `known` rows included, or estimated.
+    """Return every image's vector, read or estimated. The `known` rows have been read already.
 
-    Of those that are read, a third are drawn at random, and the rest are the likeliest junk.
+    A random batch comes first, to learn from. Batches of the likeliest junk follow, until one holds
+    little of it, or half of the set is read.
     """
     everyone = np.arange(len(features))
     budget = max(SMALL_SET, len(features) // 2)
     if budget >= len(features) or not features.shape[1]:
         return read(everyone)
-    sphere, step = Sphere.of(features), max(budget - len(known), 0) // 3
-    rows = np.union1d(known, sample(np.setdiff1d(everyone, known), step, seed))
-    for _ in range(2):
+    batch_size = min((budget - len(known)) // 3, max(SMALL_SET // 3, len(features) // BATCHES))
+    drawn = sample(np.setdiff1d(everyone, known), np.clip(batch_size, 0, config.sample_size), seed)
+    sphere, rows, batch = Sphere.of(features), np.union1d(known, drawn), everyone[:0]
+    while True:
         names = replace(phrases, images=_estimated(sphere, rows, read(rows), config))
-        misfit = names.misfit(labels.given.clip(0), labels.given != NO_LABEL, 1, config)[0]
-        misfit[rows] = misfit[labels.given == NO_LABEL] = -np.inf
-        rows = np.union1d(rows, np.argsort(-misfit, kind="stable")[:step])
-    return _estimated(sphere, rows, read(rows), config)
+        misfit, blamed = names.misfit(labels.given.clip(0), labels.given != NO_LABEL, 1, config)
+        likely = _junk_lead(names.subset(batch), config)[1] & (blamed[batch] != NO_PHRASE)
+        has_run_dry = len(rows) >= SMALL_SET and likely.sum() < WORTH_A_BATCH * len(batch)
+        if has_run_dry or not 0 < batch_size <= budget - len(rows):
+            return names.images
+        misfit[labels.given == NO_LABEL] = -np.inf
+        unread = np.setdiff1d(everyone, rows)
+        batch = unread[np.argsort(-misfit[unread], kind="stable")[:batch_size]]
+        rows = np.union1d(rows, batch)
+
+
+def _junk_lead(names: Names, config: Config) -> tuple[np.ndarray, np.ndarray]:
+    """Return the probability that junk beats every class name, and whether it comes near them."""
+    if not len(names.images):
+        return np.zeros(0), np.zeros(0, bool)
+    lead = (names.images @ names.junk.T).max(1) - (names.images @ names.classes.T).max(1)
+    not_scenery = names.not_scenery(config)
+    return not_scenery * expit(lead), not_scenery * expit(lead + config.clear_gain / 2) > 0.5
 
 
 def _estimated(sphere: Sphere, rows: np.ndarray, vectors: np.ndarray, config: Config) -> np.ndarray:

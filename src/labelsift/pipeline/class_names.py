@@ -133,14 +133,14 @@ class _Reader:
             return replace(phrases, images=self._read(np.arange(len(features))))
         with showing(False):
             ranking = on_first(lambda: junk_search.by_suspicion(features, labels, settings.seed))
-        sampled, read_on = junk_search.screen(ranking, labels, phrases, self._read)
-        if not read_on:
+        sampled, holds_junk = junk_search.screen(ranking, labels, phrases, self._read)
+        if not holds_junk:
             return sampled
         if self._embedder is None:  # then the vectors cost nothing
             return replace(phrases, images=self._read(np.arange(len(features))))
         say(f"A sample of '{attribute.name}' holds junk, so the names are read on more images.")
         known = np.flatnonzero(self._is_read)
-        vectors = junk_search.read_half(features, labels, phrases, self._read, known, settings.seed)
+        vectors = junk_search.read_on(features, labels, phrases, self._read, known, settings.seed)
         return replace(phrases, images=vectors)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
