@@ -2,9 +2,6 @@
 
 python benchmarks/speed.py job TASK [--image-size N] [--peer]
 python benchmarks/speed.py embedding FOLDER [--backbone NAME] [--image-size N]
-python benchmarks/speed.py audit ROWS CLASSES
-python benchmarks/speed.py copies ROWS
-python benchmarks/speed.py queue ROWS
 python benchmarks/speed.py structure TASK [--image-size N]
 python benchmarks/speed.py predict TASK [--image-size N]
 """
@@ -12,7 +9,6 @@ python benchmarks/speed.py predict TASK [--image-size N]
 import argparse
 import os
 import pkgutil
-import resource
 import shlex
 import shutil
 import subprocess
@@ -29,23 +25,18 @@ from timeit import repeat, timeit
 from unittest import mock
 
 import numpy as np
-import pandas as pd
 import torch
 from PIL import Image
-from workflows import opened_page
 
-from labelsift import SiftClassifier, fit, metrics
-from labelsift.audit.sphere import blocks
+from labelsift import fit
 from labelsift.cli.allocator import reuse_freed_memory
 from labelsift.config import Settings
 from labelsift.data import list_images
-from labelsift.data.appearance import APPEARANCE, appearance_of
+from labelsift.data.appearance import appearance_of
 from labelsift.engine.embedder import Embedder
-from labelsift.structure.copies import pictures_of
 
 LABELSIFT = [sys.executable, "-m", "labelsift"]
 PEER = [sys.executable, Path(__file__).with_name("peer.py")]
-FEATURES = 384
 BATCH, TURNS = 32, 3
 WHOLE_SET_STEPS = (
     "labelsift.models.embedding.appearance_of",
@@ -118,63 +109,6 @@ def embedding(folder: Path, backbone: str | None, image_size: int | None) -> Non
     print(f"{peer_seconds / our_seconds:.2f} times as fast as transformers in float32")
 
 
-def synthetic(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return features, their labels, and a mask of the fifth of those that is flipped."""
-    rng = np.random.default_rng(0)
-    true, flipped = np.arange(rows) % classes, rng.random(rows) < 0.2
-    given = np.where(flipped, (true + rng.integers(1, classes, rows)) % classes, true)
-    x = rng.standard_normal((rows, FEATURES), np.float32)
-    for number in range(classes):
-        x[number::classes] += 0.5 * rng.standard_normal(FEATURES, np.float32)
-    return x, given, flipped
-
-
-def audit(rows: int, classes: int) -> None:
-    """Fit SiftClassifier to synthetic features."""
-    x, given, flipped = synthetic(rows, classes)
-    start = time.perf_counter()
-    model = SiftClassifier().fit(x, given)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    f1 = metrics.percent(metrics.f1(flipped, model.verdicts_ != "clean"))
-    print(f"{rows:,} x {classes:,}: {seconds:.0f} s, peak {peak / 1e6:.2f} GB, F1 {f1}")
-
-
-def copies(rows: int) -> None:
-    """Search synthetic pictures, of which a hundredth have a mirrored copy."""
-    rng, planted = np.random.default_rng(0), rows // 100
-    x, appearances = rng.standard_normal((rows, FEATURES), np.float32), np.zeros(rows, APPEARANCE)
-    for block in blocks(np.arange(rows)):
-        coarse = rng.integers(200, size=(len(block), 8, 8)).repeat(4, 1).repeat(4, 2)
-        appearances["grey"][block] = coarse + rng.integers(50, size=coarse.shape)
-    x[-planted:] = x[:planted] + 0.3 * x[-planted:]
-    appearances["grey"][-planted:] = appearances["grey"][:planted, :, ::-1]
-    start = time.perf_counter()
-    pictures = pictures_of(np.arange(rows), x, appearances)
-    seconds, matched = time.perf_counter() - start, pictures[:planted] == pictures[-planted:]
-    print(f"{rows:,}: {seconds:.0f} s, {matched.mean():.1%} of the copies found")
-
-
-def queue(rows: int) -> None:
-    """Make decisions on the review page of a synthetic run, and time the reordering."""
-    (x, given, _), rng = synthetic(rows, 50), np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [f"{folder}/{row}.bmp" for row in range(rows)]
-        for path in paths:
-            Image.fromarray(rng.integers(256, size=(16, 16), dtype=np.uint8)).save(path)
-        table = pd.DataFrame({"path": paths, "label": given})
-        page = opened_page(fit(table, f"{folder}/run", features=x, progress=False).path)
-        asked, rows_to_decide = {"attribute": "label"}, iter(range(BATCH))
-
-        def decide() -> None:
-            step = asked | {"classes": {next(rows_to_decide): None}, "seen": {}, "tab": "one"}
-            assert page.post("/api/decisions", json=step).status_code == 200
-            page.get("/api/changes", query_string=asked)
-            assert page.post("/api/queue", json=asked).json["entries"]
-
-        seconds = repeat(decide, number=1, repeat=BATCH)
-    print(f"The first decision: {seconds[0]:.2f} s; the slowest other: {max(seconds[1:]):.2f} s")
-
-
 def structure(task: Path, image_size: int | None) -> None:
     """Time the steps of a cold `fit` that judge the set as a whole, as a share of the others."""
     spent = 0.0
@@ -224,9 +158,6 @@ def main() -> None:
     for measure, arguments in {
         job: {"task": Path, "--image-size": int, "--peer": bool},
         embedding: {"folder": Path, "--backbone": str, "--image-size": int},
-        audit: {"rows": int, "classes": int},
-        copies: {"rows": int},
-        queue: {"rows": int},
         structure: {"task": Path, "--image-size": int},
         predict: {"task": Path, "--image-size": int},
     }.items():

@@ -128,7 +128,7 @@ def test_new_images_get_one_answer_by_every_way(fitted, task):
 
 def test_predict_looks_again_where_the_class_is_open(fitted, task, embedded, monkeypatch):
     # These images are so alike that each is as novel as the most novel, so that doubt is set aside.
-    monkeypatch.setattr(views, "SURE_VERDICT", 0)
+    monkeypatch.setattr(views, "MOST_DOUBT", 1)
     table = labelsift.load(fitted[0].path).predict(task / "test", progress=False)
     folders = [Path(path).parent.name for path in table["path"]]
     assert table["prediction"].tolist() == folders

@@ -8,9 +8,11 @@ from labelsift.audit import Audit
 from labelsift.audit.model import TINY
 from labelsift.audit.records import NO_LABEL, Labels
 
-# An outcome at least this likely by the small view is not looked at again. The class of a new image
-# has no label as a second witness, so it must be surer.
-SURE_VERDICT, SURE_PREDICTION = 0.8, 0.97
+# The doubt about a verdict that is let pass without a look at full size. Within these bounds it is
+# half the share of wrong labels, since the rarer they are, the more each mistaken verdict weighs.
+LEAST_DOUBT, MOST_DOUBT = 0.05, 0.2
+# The class of a new image has no label as a second witness, so it must be surer.
+SURE_PREDICTION = 0.97
 PRIOR_IMAGES = 256  # the weight of the belief that the two views differ in scale alone
 
 
@@ -59,9 +61,10 @@ def doubtful_labels(result: Audit, labels: Labels) -> np.ndarray:
     clean, mislabeled, outside = result.verdicts.probabilities.T
     other_class = np.where(given == NO_LABEL, clean, mislabeled) * of_alternative
     likeliest = np.max([np.minimum(clean, of_label), other_class, outside], axis=0)
-    return (likeliest < SURE_VERDICT) | ~result.judged
+    tolerated = np.clip((1 - clean[given != NO_LABEL]).mean() / 2, LEAST_DOUBT, MOST_DOUBT)
+    return (1 - likeliest > tolerated) | ~result.judged
 
 
 def doubtful_predictions(confidence: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Mask the new images whose class is open, or whether they belong to any."""
-    return (confidence < SURE_PREDICTION) | (np.maximum(outside, 1 - outside) < SURE_VERDICT)
+    return (confidence < SURE_PREDICTION) | (np.minimum(outside, 1 - outside) > MOST_DOUBT)
