@@ -151,6 +151,7 @@ def test_a_small_view_that_shows_nothing_is_dropped_after_a_sample(fit, tmp_path
 
 def test_a_small_view_that_is_sure_and_wrong_is_found_out(fit, tmp_path, embedded, monkeypatch):
     """Small, some true members of a class look just like another, as a fine defect would."""
+    monkeypatch.setattr(views, "LEAST_DOUBT", views.MOST_DOUBT)  # so that their flags count as sure
     monkeypatch.setitem(LOOKS, "striped", RED + STRIPES)
     true_greens = {f"green/striped-{n}.png": "striped" for n in range(20)}
     train = write(tmp_path / "train", {"red": 150, "green": 150}, true_greens)
@@ -158,6 +159,7 @@ def test_a_small_view_that_is_sure_and_wrong_is_found_out(fit, tmp_path, embedde
     assert set(flags(fit(train, tmp_path / "small", image_size=SMALL).samples)) == set(true_greens)
     run = fit(train, tmp_path / "run", test=test)
     assert flags(run.samples) == {}
+    assert set(run.samples["path"]) <= embedded[FULL]
     assert (run.test_samples["prediction"] == run.test_samples["label"]).all()
     assert run.predict(test / "green/new.png", progress=False)["prediction"].tolist() == ["green"]
 

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from labelsift.audit import unjudged
 from labelsift.audit.config import DEFAULTS, Config
+from labelsift.audit.kernel import kernel
 from labelsift.audit.names import NO_PHRASE, Junk, Names
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.audit.rounds import Rounds
@@ -132,14 +133,11 @@ def _estimated(sphere: Sphere, rows: np.ndarray, vectors: np.ndarray, config: Co
     """Return the `vectors` of `rows`, and for the others a kernel ridge regression's estimate."""
     chosen = sample(np.arange(len(rows)), config.sample_size, 0)
     examples, mean = sphere[rows[chosen]], vectors.mean(0)
-
-    def kernel(points: np.ndarray) -> np.ndarray:
-        return np.exp(config.sharpness * (points @ examples.T - 1))
-
-    system = kernel(examples) + 0.03 * np.eye(len(examples))  # the vectors have no label noise
+    ridge = 0.03 * np.eye(len(examples))  # small, since the vectors have no label noise
+    system = kernel(examples, examples, config.sharpness) + ridge
     weights = linalg.solve(system, vectors[chosen] - mean, assume_a="pos").astype(np.float32)
     estimates = np.empty((len(sphere.features), vectors.shape[1]), np.float32)
     for block in blocks(np.arange(len(estimates))):
-        estimates[block] = kernel(sphere[block]) @ weights + mean
+        estimates[block] = kernel(sphere[block], examples, config.sharpness) @ weights + mean
     estimates[rows] = vectors
     return estimates

@@ -89,11 +89,11 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
         train = replace(train, features=user_features.features)
 
     # Held-out images have no say in which training images count as related.
-    pictures = pictures_of(train.digests, train.features, train.appearances)
+    pictures = pictures_of(train.digests, train.features, train.appearances, device=device)
     attributes = list(_readable_attributes(splits, rows, train_images, train, pictures))
     if held_out := [part for part in (test, validation) if part is not None]:
         every = Embedded.joined([train, *held_out])
-        pictures = pictures_of(every.digests, every.features, every.appearances, pictures)
+        pictures = pictures_of(every.digests, every.features, every.appearances, pictures, device)
     train_images.notes.extend(_notes_on_attributes(splits.decisions, attributes))
     readable = replace(
         splits,

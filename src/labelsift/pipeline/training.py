@@ -89,7 +89,7 @@ def _judge_classes(
         baseline = None
         if model := trained.baselines[index]:
             plain = plain_training(
-                model.features, attribute.labels, settings.balance, settings.seed
+                model.features, attribute.labels, settings.balance, settings.seed, problem.device
             )
             baseline = Baseline(plain.agreement, plain.head, model.network)
         history, noise_units = trained.history[index] or audit.history, trained.noise_units[index]
@@ -101,7 +101,8 @@ def _judge_tags(
 ) -> Iterator[AttributeResult]:
     """Audit all tags together, since they share their work and are evidence for each other."""
     arguments = trained.features, problem.labels, problem.settings.balance, problem.settings.seed
-    baselines = [Baseline(plain.agreement, plain.head) for plain in plain_tag_training(*arguments)]
-    audits = audit_tags(*arguments)
+    plain_audits = plain_tag_training(*arguments, device=problem.device)
+    baselines = [Baseline(plain.agreement, plain.head) for plain in plain_audits]
+    audits = audit_tags(*arguments, device=problem.device)
     for tag, audit, baseline in zip(features.splits.attributes, audits, baselines, strict=True):
         yield AttributeResult(tag, audit, audit.verdicts, audit.history, None, baseline)

@@ -73,8 +73,8 @@ class TwoPasses:
                 full[~seen] = self._at_full_size(images, ~seen)
             return full, None
 
-        # Sampled flags go back to the small view, or a look in full would betray a wrong label.
-        only_checked = seen & ~with_copies(doubtful | drawn)
+        # Confirmed flags go back to the small view, or a look in full would betray a wrong label.
+        only_checked = seen & ~with_copies(doubtful | drawn | overturned)
         full[only_checked] = alignment(small[only_checked])
         say(f"{seen.sum():,} of {len(images):,} images needed a look at full size.")
         return full, SmallView(self.small.preprocessing.size, alignment, float(doubtful.mean()))
