@@ -143,11 +143,11 @@ def _audit_results(
     judged = [methods.judge(problem, trained, index) for index in range(len(problem.labels))]
     with torch.no_grad():
         held_out, test = (
-            [audit.head(torch.from_numpy(features))[0] for _, audit in judged]
+            [audit.head(torch.from_numpy(features))[0] for audit in judged]
             for features in map(trained.features_of, inputs)
         )
     last = scores.on_held_out(held_out, parts[0]) | scores.on_test(test, parts[1])
-    return _results(cell, last, [], judged[0][0])
+    return _results(cell, last, [], judged[0].verdicts)
 
 
 def _majority(cell: Cell) -> CellRecord:

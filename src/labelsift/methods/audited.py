@@ -17,7 +17,6 @@ class Audited(Method):
     suggested: Tensor
     candidates: Tensor  # the classes that a row resembles
     candidate_probabilities: Tensor
-    noise_interval: Tensor  # of the first audit, before the network has memorised the labels
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -27,7 +26,6 @@ class Audited(Method):
         self.register_buffer("suggested", self.labels.clamp_min(0))
         self.register_buffer("candidates", torch.zeros(shape, dtype=torch.int32))
         self.register_buffer("candidate_probabilities", torch.zeros(shape))
-        self.register_buffer("noise_interval", torch.full((2,), torch.nan, dtype=torch.float32))
 
     @property
     def flagged(self) -> Tensor:
@@ -44,8 +42,6 @@ class Audited(Method):
         """Take its classes, and move the verdicts towards its own by `share`."""
         probabilities = torch.as_tensor(result.verdicts.probabilities).to(self.probabilities)
         self.probabilities.lerp_(probabilities, share)
-        if self.noise_interval.isnan().any():
-            self.noise_interval.copy_(torch.tensor(result.noise_interval))
         self.suggested.copy_(torch.as_tensor(result.verdicts.suggested))
         self.candidates.copy_(torch.as_tensor(result.candidates.classes))
         self.candidate_probabilities.copy_(torch.as_tensor(result.candidates.probabilities))

@@ -14,7 +14,7 @@ def train(problem: Problem) -> Trained:
         predicts_by_audit=True,
         verdicts=[None] * attributes,
         history=[[] for _ in range(attributes)],
-        noise_intervals=[None] * attributes,
+        early_features=features,
         noise_units=[None] * attributes,
         # The audit predicts out of fold, so the comparison is fair even without a test set.
         baselines=[BaselineModel(features)] * attributes,

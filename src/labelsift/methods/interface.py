@@ -47,9 +47,8 @@ class Trained:
     features: np.ndarray  # (n, d) float32, of the training images
     features_of: Callable[[NetworkInputs], np.ndarray]  # of other inputs
     predicts_by_audit: bool  # the audit's classifier predicts, and not the network's heads
-    verdicts: list[Verdicts | None]  # None where the method has no detector
+    verdicts: list[Verdicts | None]  # of the method's detector, if any; only `bench` reads them
     history: list[list[dict[str, Any]]]  # a row for each epoch, counted from 1
     noise_units: list[np.ndarray | None]  # (units, true class, given label)
     baselines: list[BaselineModel | None]  # None where there is nothing fair to compare on
-    # From features that had not yet learned the labels. None where the method has no such audit.
-    noise_intervals: list[tuple[float, float] | None]
+    early_features: np.ndarray  # from before the labels were memorised; the verdicts rest on these

@@ -11,9 +11,8 @@ from labelsift.engine.fixed_layers import FixedOutputs
 from labelsift.engine.images import TrainingImages
 from labelsift.engine.job import Job
 from labelsift.engine.loop import NetworkInputs
-from labelsift.engine.method import Method
-from labelsift.methods.audited import Audited
 from labelsift.methods.baseline_model import train_baselines
+from labelsift.methods.early_features import EarlyFeatures
 from labelsift.methods.interface import BaselineModel, Problem, Trained
 from labelsift.methods.registry import METHODS
 from labelsift.models.network import Network, build_network
@@ -38,7 +37,8 @@ def train_network(network: Network, problem: Problem) -> Trained:
         job = replace(job, inputs=FixedOutputs(problem.inputs, fixed, job.plan.dtype))
     baselines = _baselines(job, problem)
     methods = job.methods(METHODS[settings.method])
-    engine = job.run(methods, problem.observe)
+    early_features = EarlyFeatures(job)
+    engine = job.run(methods, problem.observe, early_features.record)
     snapshots = engine.learner.snapshots
     with torch.no_grad():
         final = list(zip(methods, snapshots, strict=True))
@@ -64,15 +64,8 @@ def train_network(network: Network, problem: Problem) -> Trained:
         ],
         noise_units=[method.noise_units() for method in methods],
         baselines=baselines,
-        noise_intervals=[_noise_interval(method) for method in methods],
+        early_features=early_features.load(),
     )
-
-
-def _noise_interval(method: Method) -> tuple[float, float] | None:
-    if not isinstance(method, Audited) or method.noise_interval.isnan().any():
-        return None
-    lowest, highest = method.noise_interval.tolist()
-    return lowest, highest
 
 
 def _baselines(job: Job, problem: Problem) -> list[BaselineModel | None]:

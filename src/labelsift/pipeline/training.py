@@ -85,7 +85,7 @@ def _judge_classes(
     settings = problem.settings
     for index, attribute in enumerate(features.splits.attributes):
         names = features.names[index] if features.names else None
-        verdicts, audit = methods.judge(problem, trained, index, names)
+        audit = methods.judge(problem, trained, index, names)
         baseline = None
         if model := trained.baselines[index]:
             plain = plain_training(
@@ -93,7 +93,7 @@ def _judge_classes(
             )
             baseline = Baseline(plain.agreement, plain.head, model.network)
         history, noise_units = trained.history[index] or audit.history, trained.noise_units[index]
-        yield AttributeResult(attribute, audit, verdicts, history, noise_units, baseline)
+        yield AttributeResult(attribute, audit, audit.verdicts, history, noise_units, baseline)
 
 
 def _judge_tags(
