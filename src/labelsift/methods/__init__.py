@@ -6,7 +6,7 @@ from labelsift.audit.records import Labels
 from labelsift.config import Settings
 from labelsift.engine.plan import check_precision
 from labelsift.errors import LabelsiftError
-from labelsift.methods import auto_frozen, network_training
+from labelsift.methods import auto_frozen, checked_finetune, network_training
 from labelsift.methods.interface import Problem, Trained
 from labelsift.methods.judging import judge
 from labelsift.methods.registry import METHODS
@@ -16,6 +16,7 @@ __all__ = ["METHODS", "Problem", "Trained", "check_labels", "check_settings", "j
 # By method and mode. All others train a network on the engine.
 TRAINERS: dict[tuple[str, str], Callable[[Problem], Trained]] = {
     ("auto", "frozen"): auto_frozen.train,
+    ("auto", "finetune"): checked_finetune.train,
 }
 
 

@@ -1,25 +1,17 @@
-"""`auto` on a pretrained backbone: audit its features, learn the posterior, and audit again."""
+"""`auto` on a pretrained backbone: audit its features, and learn the posterior."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from labelsift.engine.method import EpochFigures, Snapshot
+from labelsift.engine.method import Snapshot
 from labelsift.methods.audited import Audited
 from labelsift.ops.losses import reweighted_softmax_loss
-
-# The tuned features are better, but have learned the first audit's mistakes. So each has one half.
-LAST_AUDIT_SHARE = 0.5
 
 
 class AutoFinetune(Audited):
     def before_training(self, snapshot: Snapshot) -> None:
         self.take(self.audit(snapshot))
-
-    def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
-        if snapshot.epoch == self.plan.epochs:
-            self.take(self.audit(snapshot), LAST_AUDIT_SHARE)
-        return {}
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """Teach the posterior squared, so that a faint doubt does not blur a label."""

@@ -52,3 +52,7 @@ class Trained:
     noise_units: list[np.ndarray | None]  # (units, true class, given label)
     baselines: list[BaselineModel | None]  # None where there is nothing fair to compare on
     early_features: np.ndarray  # from before the labels were memorised; the verdicts rest on these
+    # Where even those may have learned wrong labels: how far up the noise interval must reach.
+    highest_noise: list[float] | None = None
+    # On the logits of the audit's classifier, where they were fitted to held-out labels.
+    logit_factors: list[float] | None = None

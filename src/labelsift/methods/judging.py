@@ -9,7 +9,6 @@ import numpy as np
 
 from labelsift.audit import Audit, audit
 from labelsift.audit.names import Junk, Names
-from labelsift.config.modes import MODES
 from labelsift.methods.interface import Problem, Trained
 
 
@@ -25,11 +24,14 @@ def judge(
     result = audit_of(trained.early_features)
     if trained.features is not trained.early_features:
         result = replace(result, head=audit_of(trained.features).head)
-    if MODES[settings.mode].pretrained or settings.method == "auto":  # it withholds doubted labels
-        return result
-    # The network may have learned any number of wrong labels, even halfway through training.
-    return replace(
-        result,
-        noise_interval=(result.noise_interval[0], 1.0),
-        prior_interval=(result.prior_interval[0], 1.0),
-    )
+    if trained.logit_factors:
+        result.head.scale.mul_(trained.logit_factors[attribute])
+        result.head.biases.mul_(trained.logit_factors[attribute])
+    if trained.highest_noise:
+        highest = trained.highest_noise[attribute]
+        noise_interval, prior_interval = (
+            (interval[0], max(interval[1], highest))
+            for interval in (result.noise_interval, result.prior_interval)
+        )
+        result = replace(result, noise_interval=noise_interval, prior_interval=prior_interval)
+    return result

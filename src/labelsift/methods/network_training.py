@@ -19,23 +19,36 @@ from labelsift.models.network import Network, build_network
 
 
 def train(problem: Problem) -> Trained:
-    """Build the network that the settings describe, and train it."""
-    class_counts, inputs = [labels.n_classes for labels in problem.labels], problem.inputs
-    feature_size = inputs.shape[1] if isinstance(inputs, np.ndarray) else None
-    network = build_network(
-        problem.settings, class_counts, feature_size, white_level=problem.white_level
-    )
-    return train_network(network, problem)
+    return train_network(network_for(problem), problem)
 
 
 def train_network(network: Network, problem: Problem) -> Trained:
-    """Train `network` in place, and leave it with the heads that the method predicts with."""
+    job = job_for(network, problem)
+    return run_job(job, problem, baselines_for(job, problem))
+
+
+def network_for(problem: Problem) -> Network:
+    """Build the network that the settings describe."""
+    class_counts, inputs = [labels.n_classes for labels in problem.labels], problem.inputs
+    feature_size = inputs.shape[1] if isinstance(inputs, np.ndarray) else None
+    return build_network(
+        problem.settings, class_counts, feature_size, white_level=problem.white_level
+    )
+
+
+def job_for(network: Network, problem: Problem) -> Job:
+    """Return the job of training `network`. Its inputs have passed the layers that stay fixed."""
     settings, device = problem.settings, problem.device
     job = Job(network, problem.inputs, problem.labels, settings, device, problem.checkpoint)
     if network.fixed_layers and isinstance(problem.inputs, TrainingImages):
         fixed = network.body[: network.fixed_layers]
         job = replace(job, inputs=FixedOutputs(problem.inputs, fixed, job.plan.dtype))
-    baselines = _baselines(job, problem)
+    return job
+
+
+def run_job(job: Job, problem: Problem, baselines: list[BaselineModel | None]) -> Trained:
+    """Train the network in place, and leave it with the heads that the method predicts with."""
+    network, settings, device = job.network, job.settings, job.device
     methods = job.methods(METHODS[settings.method])
     early_features = EarlyFeatures(job)
     engine = job.run(methods, problem.observe, early_features.record)
@@ -46,6 +59,8 @@ def train_network(network: Network, problem: Problem) -> Trained:
         features = snapshots[0].features().cpu().numpy()
         network.set_heads([method.predictor(snapshot) for method, snapshot in final])
     network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    # From scratch, only `auto` withholds the labels that it doubts; the others may learn them all.
+    bounds_noise = settings.method == "auto" or MODES[settings.mode].pretrained
     plan = job.plan  # the function below must not keep the job's images in memory
 
     def features_of(inputs: NetworkInputs) -> np.ndarray:
@@ -65,10 +80,11 @@ def train_network(network: Network, problem: Problem) -> Trained:
         noise_units=[method.noise_units() for method in methods],
         baselines=baselines,
         early_features=early_features.load(),
+        highest_noise=None if bounds_noise else [1.0] * len(methods),
     )
 
 
-def _baselines(job: Job, problem: Problem) -> list[BaselineModel | None]:
+def baselines_for(job: Job, problem: Problem) -> list[BaselineModel | None]:
     """A network has seen every given label, so only a test set can compare it with a baseline."""
     if problem.has_test_set and isinstance(problem.inputs, np.ndarray):
         return [BaselineModel(problem.inputs) for _ in problem.labels]
