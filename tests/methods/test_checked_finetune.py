@@ -25,8 +25,8 @@ def checks():
     given = flipped_evenly(true, 0.2)
     memorised = weak + 5 * np.eye(weak.shape[1], dtype=np.float32)[given] * ~HELD_OUT[:, None]
     candidates = {"weak": weak, "better": classes_of([100] * 4)[0], "memorised": memorised}
-    labels = [Labels.plain(given, 4)]
-    return {name: check(features, labels, HELD_OUT, 0) for name, features in candidates.items()}
+    problem = methods.Problem(weak, [Labels.plain(given, 4)], Settings(), CPU, None)
+    return {name: check(features, problem, HELD_OUT) for name, features in candidates.items()}
 
 
 def test_better_features_are_chosen_and_those_that_only_memorised_are_not(checks):

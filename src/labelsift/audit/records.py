@@ -115,11 +115,6 @@ class Verdicts:
         clean, others = self.probabilities[:, 0], self.probabilities[:, 1:]
         return np.where(clean >= 0.5, CLEAN, MISLABELED + others.argmax(1))
 
-    def with_junk(self, junk: np.ndarray) -> "Verdicts":
-        """Return these verdicts, given a further probability that each image is an outsider."""
-        moved = self.probabilities * (1 - junk[:, None]) + np.outer(junk, np.eye(3)[OUT_OF_SET])
-        return Verdicts(moved, self.suggested)
-
     def where(self, rows: np.ndarray, others: "Verdicts") -> "Verdicts":
         return Verdicts(
             np.where(rows[:, None], self.probabilities, others.probabilities),

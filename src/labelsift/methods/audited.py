@@ -35,8 +35,9 @@ class Audited(Method):
         self, snapshot: Snapshot, config: Config = DEFAULTS, bound: Bound = "expected"
     ) -> Audit:
         features = snapshot.features().cpu().numpy()
+        labels, seed, device = self.task.labels, self.plan.seed, self.labels.device
         with showing(False):
-            return audit(features, self.task.labels, False, self.plan.seed, config, bound=bound)
+            return audit(features, labels, False, seed, config, bound=bound, device=device)
 
     def take(self, result: Audit, share: Tensor | float = 1.0) -> None:
         """Take its classes, and move the verdicts towards its own by `share`."""

@@ -45,7 +45,7 @@ def train(problem: Problem) -> Trained:
     _interpolate(layers, pretrained, tuned, 0.5)
     halfway = learned_features(layers, job.inputs, job.plan, job.device).cpu().numpy()
     candidates = trained.early_features, halfway, trained.features
-    checks = [held_out_check.check(x, problem.labels, held_out, seed) for x in candidates]
+    checks = [held_out_check.check(features, problem, held_out) for features in candidates]
     best = held_out_check.best_of(checks)
     share, message = list(CANDIDATES.items())[best]
     say(message)

@@ -12,6 +12,7 @@ from labelsift.audit.estimation import log_likelihood
 from labelsift.audit.likeness import Likeness
 from labelsift.audit.new_labels import fit_new_labels
 from labelsift.audit.records import NO_LABEL, Labels
+from labelsift.methods.interface import Problem
 from labelsift.progress import showing
 
 
@@ -29,15 +30,13 @@ def hidden(labels: Labels, held_out: np.ndarray) -> Labels:
 
 
 @torch.no_grad()
-def check(
-    features: np.ndarray, attributes: Sequence[Labels], held_out: np.ndarray, seed: int
-) -> HeldOutCheck:
+def check(features: np.ndarray, problem: Problem, held_out: np.ndarray) -> HeldOutCheck:
     """Fit the audit's classifier to the other rows, and the noise model to the `held_out` ones."""
     rows, logit_factors, highest_noise = np.flatnonzero(held_out), [], []
-    log_likelihoods = np.zeros(len(rows))
-    for labels in attributes:
+    log_likelihoods, seed, device = np.zeros(len(rows)), problem.settings.seed, problem.device
+    for labels in problem.labels:
         with showing(False):
-            result = audit(features, hidden(labels, held_out), seed=seed)
+            result = audit(features, hidden(labels, held_out), seed=seed, device=device)
         logits, cues = result.head.logits_and_cues(torch.from_numpy(features[rows]))
         fit = fit_new_labels(
             [(np.arange(len(rows)), logits.numpy(), cues.numpy())],

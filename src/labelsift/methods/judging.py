@@ -19,7 +19,9 @@ def judge(
     labels, settings = problem.labels[attribute], problem.settings
 
     def audit_of(features: np.ndarray) -> Audit:
-        return audit(features, labels, settings.balance, settings.seed, names=names)
+        return audit(
+            features, labels, settings.balance, settings.seed, names=names, device=problem.device
+        )
 
     result = audit_of(trained.early_features)
     if trained.features is not trained.early_features:

@@ -55,7 +55,7 @@ def samples_table(
         if images.votes:
             part = with_agreement(part, images.votes.get(result.attribute.name))
         parts.append(part)
-        p_clean.append(result.verdicts.probabilities[rows, CLEAN])
+        p_clean.append(result.audit.verdicts.probabilities[rows, CLEAN])
     order = np.concatenate(p_clean).argsort(kind="stable")
     return pd.concat(parts).iloc[order].reset_index(drop=True)
 
@@ -65,14 +65,14 @@ def _stored_rows(tag: AttributeResult, place: int, n_tags: int) -> np.ndarray:
     if not omits_rows(place, len(labels.given), n_tags):
         return np.arange(len(labels.given))
     lacks_tag = (labels.given == tag.attribute.classes.index(NO)) & (labels.trusted == NO_LABEL)
-    p_clean = tag.verdicts.probabilities[:, CLEAN]
+    p_clean = tag.audit.verdicts.probabilities[:, CLEAN]
     return np.flatnonzero(~is_sure(lacks_tag, p_clean, tag.audit.judged))
 
 
 def _verdict_columns(result: AttributeResult, rows: np.ndarray) -> dict[str, Any]:
     attribute, audit, labels = result.attribute, result.audit, result.attribute.labels
     names = np.array([*attribute.classes, ""], object)  # NO_LABEL is the last
-    verdicts = Verdicts(result.verdicts.probabilities[rows], result.verdicts.suggested[rows])
+    verdicts = Verdicts(audit.verdicts.probabilities[rows], audit.verdicts.suggested[rows])
     prior = audit.prior_verdicts  # the verdicts that would hold without trusted labels
     return {
         "attribute": attribute.name,
@@ -92,7 +92,7 @@ def _class_columns(
 ) -> dict[str, Any]:
     """Return what is known of each image's place within its class, which a tag does not have."""
     labels = result.attribute.labels
-    kinds = np.where(labels.given == NO_LABEL, -1, result.verdicts.kinds)
+    kinds = np.where(labels.given == NO_LABEL, -1, result.audit.verdicts.kinds)
     typicality, cluster = similar_groups(features, labels, kinds == CLEAN, settings.seed)
     notes = audit_notes(result.audit, labels, kinds, cluster, junk_phrases(settings))
     return {"notes": joined_notes(notes | faults), "typicality": typicality, "cluster": cluster}

@@ -10,7 +10,6 @@ import torch
 
 from labelsift import methods
 from labelsift.audit import Audit, plain_training
-from labelsift.audit.records import Verdicts
 from labelsift.audit.tags import audit_tags, plain_tag_training
 from labelsift.config import Settings
 from labelsift.config.modes import MODES
@@ -36,7 +35,6 @@ class Baseline:
 class AttributeResult:
     attribute: Attribute
     audit: Audit
-    verdicts: Verdicts  # those of the method's detector where it has one, else the audit's
     history: list[dict[str, Any]]  # a row for each epoch, or for each round of the audit
     noise_units: np.ndarray | None
     baseline: Baseline | None  # where the comparison is fair
@@ -93,7 +91,7 @@ def _judge_classes(
             )
             baseline = Baseline(plain.agreement, plain.head, model.network)
         history, noise_units = trained.history[index] or audit.history, trained.noise_units[index]
-        yield AttributeResult(attribute, audit, audit.verdicts, history, noise_units, baseline)
+        yield AttributeResult(attribute, audit, history, noise_units, baseline)
 
 
 def _judge_tags(
@@ -105,4 +103,4 @@ def _judge_tags(
     baselines = [Baseline(plain.agreement, plain.head) for plain in plain_audits]
     audits = audit_tags(*arguments, device=problem.device)
     for tag, audit, baseline in zip(features.splits.attributes, audits, baselines, strict=True):
-        yield AttributeResult(tag, audit, audit.verdicts, audit.history, None, baseline)
+        yield AttributeResult(tag, audit, audit.history, None, baseline)
