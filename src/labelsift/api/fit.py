@@ -119,7 +119,8 @@ def fit(
     backbone : str or path, default "facebook/dinov2-small"
         A Hugging Face name, a timm architecture, a local folder, or "pixels".
     image_size : int, optional
-        The side of the backbone's input in pixels. By default, the backbone's own.
+        The side of the backbone's input in pixels, for every image. By default it is the backbone's
+        own, and in a large set only the images that a small view leaves in doubt are seen at it.
     resize : {"crop", "squeeze", "pad"}, optional
         How a picture becomes square. By default, as the backbone's own preprocessing does.
     epochs : int, optional

@@ -96,7 +96,11 @@ class Run:
 
     @property
     def features(self) -> np.ndarray:
-        """The features that the labels were judged on, in the order of the rows of `samples`."""
+        """The features that the labels were judged on, in the order of the rows of `samples`.
+
+        After two passes, those of an image that needed only the small view are an estimate of its
+        features at full size. A fit with `image_size` computes them all.
+        """
         reviewed = ReviewedRun(self._folder)
         return reviewed.features[most_doubtful_first(reviewed.results().samples)["image"]]
 
