@@ -11,7 +11,9 @@ from safetensors.torch import load_file, save_file
 
 import labelsift
 from labelsift import LabelsiftError
+from labelsift.config import Settings
 from labelsift.models.backbones import resolve
+from labelsift.models.network import preprocessing_for
 from labelsift.models.passes import backbone_pass
 from labelsift.models.preprocessing import Normalise
 
@@ -64,6 +66,23 @@ def test_weights_that_cannot_be_right_are_refused(damage, said, folder, shared_c
     save_file(changed, folder / "model.safetensors", {"format": "pt"})
     with pytest.raises(LabelsiftError, match=said):
         labelsift.fit(shared_colours, tmp_path / "run", backbone=folder)
+
+
+def test_a_transformer_of_one_size_refuses_a_much_smaller_one(folder, shared_colours, tmp_path):
+    with pytest.raises(LabelsiftError, match=r"32 px alone.*--image-size of 24 or more"):
+        labelsift.fit(shared_colours, tmp_path / "run", backbone=folder, image_size=16)
+    assert resolve(str(folder), 24).preprocessing.size == 24
+    small = {"backbone": "vit_base_patch16_siglip_224", "image_size": 112}
+    with pytest.raises(LabelsiftError, match="168 or more"):
+        preprocessing_for(Settings(mode="finetune", **small))
+    assert preprocessing_for(Settings(mode="scratch", **small)).size == 112
+
+
+@pytest.mark.parametrize(
+    "name", ["resnet18", "vit_small_patch14_dinov2", "vit_small_patch16_224.dino"]
+)
+def test_other_networks_take_small_images(name):
+    assert resolve(name, 56).preprocessing.size == 56
 
 
 def test_a_timm_name_loads_the_weights_that_the_run_recorded(monkeypatch):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from labelsift.errors import LabelsiftError
 from labelsift.models import hub
 from labelsift.models.encoders import Encoder, PixelEncoder, TimmEncoder, TransformersEncoder
+from labelsift.models.image_sizes import check_image_size
 from labelsift.models.preprocessing import Preprocessing
 from labelsift.models.processors import processor_steps
 
@@ -65,16 +66,26 @@ class BackboneSpec:
         return cls(preprocessing=Preprocessing(**steps), **rest)
 
 
-def resolve(name: str, image_size: int | None = None) -> BackboneSpec:
-    """Look up "pixels", a folder, a hub name, or one of timm's architectures."""
+def resolve(name: str, image_size: int | None = None, pretrained: bool = True) -> BackboneSpec:
+    """Look up "pixels", a folder, a hub name, or one of timm's architectures.
+
+    Without its `pretrained` weights, a network can learn any image size.
+    """
+    spec = _at_its_own_size(name)
+    if pretrained:
+        check_image_size(spec.name, spec.config, spec.preprocessing.size, image_size)
+    return replace(spec, preprocessing=spec.preprocessing.at_size(image_size))
+
+
+def _at_its_own_size(name: str) -> BackboneSpec:
     if name == "pixels":
-        steps = Preprocessing(image_size or PIXELS_SIZE, (0.5,) * 3, (0.5,) * 3, crop_share=None)
+        steps = Preprocessing(PIXELS_SIZE, (0.5,) * 3, (0.5,) * 3, crop_share=None)
         return BackboneSpec(name, "pixels", steps)
     is_folder = hub.is_folder(name)
     if is_folder:
         name = str(Path(name).expanduser().resolve())
     elif "/" not in name:
-        return _timm_architecture(name, image_size)
+        return _timm_architecture(name)
     config_file = hub.model_file(name, "config.json")
     if config_file is None:
         raise LabelsiftError(
@@ -87,13 +98,13 @@ def resolve(name: str, image_size: int | None = None) -> BackboneSpec:
         for unused in ("id2label", "label2id", "label_names", "label_descriptions"):
             config.pop(unused, None)
         if "architecture" in config:
-            steps = _timm_steps(config.get("pretrained_cfg", config), image_size)
+            steps = _timm_steps(config.get("pretrained_cfg", config))
             return BackboneSpec(name, "timm", steps, revision, config)
-        steps = processor_steps(name, revision).at_size(image_size)
+        steps = processor_steps(name, revision)
     return BackboneSpec(name, "transformers", steps, revision, config, mean_pooling=True)
 
 
-def _timm_architecture(name: str, image_size: int | None) -> BackboneSpec:
+def _timm_architecture(name: str) -> BackboneSpec:
     import timm
 
     if not timm.is_model(name):
@@ -105,14 +116,13 @@ def _timm_architecture(name: str, image_size: int | None) -> BackboneSpec:
     with hub.explaining_load_errors(name):
         settings = timm.get_pretrained_cfg(name).to_dict()
     config = {"architecture": name, "pretrained_cfg": settings}
-    return BackboneSpec(name, "timm", _timm_steps(settings, image_size), settings["tag"], config)
+    return BackboneSpec(name, "timm", _timm_steps(settings), settings["tag"], config)
 
 
-def _timm_steps(config: dict[str, Any], image_size: int | None) -> Preprocessing:
+def _timm_steps(config: dict[str, Any]) -> Preprocessing:
     from timm.data import resolve_data_config
 
     data = resolve_data_config(pretrained_cfg=config)
     crop_share = None if data["crop_mode"] == "squash" else min(data["crop_pct"], 1.0)
     mean, std = tuple(data["mean"]), tuple(data["std"])
-    steps = Preprocessing(data["input_size"][-1], mean, std, crop_share, data["interpolation"])
-    return steps.at_size(image_size)
+    return Preprocessing(data["input_size"][-1], mean, std, crop_share, data["interpolation"])

@@ -152,7 +152,7 @@ def _describe_body(settings: Settings, input_size: int | None) -> dict[str, Any]
 
 def _describe_backbone(settings: Settings) -> dict[str, Any]:
     spec, count = (
-        resolve(settings.backbone, settings.image_size),
+        resolve(settings.backbone, settings.image_size, MODES[settings.mode].pretrained),
         settings.training.trainable_blocks,
     )
     if not (MODES[settings.mode].pretrained and has_lean_layout(spec)):
