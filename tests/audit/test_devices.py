@@ -10,6 +10,8 @@ from labelsift.audit.config import Config
 from labelsift.audit.records import Labels
 from labelsift.structure.neighbours import nearest
 
+pytestmark = pytest.mark.device
+
 NEEDS_GPU = pytest.mark.skipif(not torch.accelerator.is_available(), reason="There is no GPU.")
 # A CPU with a number takes the path of a GPU, through PyTorch.
 DEVICES = [

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from colour_images import COUNT, FLIPPED, command, flags, run_command, write_colours
 
 import labelsift
@@ -148,6 +149,7 @@ def test_bad_input_exits_2_with_its_cause(options, cause, shared_colours, tmp_pa
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.device
 @pytest.mark.slow
 def test_two_processes_give_the_verdicts_of_one(shared_colours, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -155,9 +157,12 @@ def test_two_processes_give_the_verdicts_of_one(shared_colours, tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launch += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "labelsift"]
     words = ["fit", shared_colours, "--out", tmp_path / "two", "--backbone=pixels", "--method=a2nl"]
+    device = "cuda" if torch.cuda.device_count() > 1 else "cpu"
+    words.append(f"--device={device}")
     done = subprocess.run([*launch, *words], capture_output=True, text=True, timeout=300)
     assert done.stdout.count("Verdicts:") == 1, done.stderr
-    one = labelsift.fit(shared_colours, tmp_path / "one", backbone="pixels", method="a2nl").samples
+    options = {"backbone": "pixels", "method": "a2nl", "device": device}
+    one = labelsift.fit(shared_colours, tmp_path / "one", **options).samples
     two = labelsift.load(tmp_path / "two").samples
     assert flags(two) == flags(one)
     assert list(two["p_clean"]) == pytest.approx(list(one["p_clean"]), abs=0.01)

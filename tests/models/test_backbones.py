@@ -25,6 +25,7 @@ import labelsift
 from labelsift import LabelsiftError
 from labelsift.config import Settings
 from labelsift.models.dinov2 import lean_dinov2
+from labelsift.models.hardware import choose_device
 from labelsift.models.network import build_network
 from labelsift.models.passes import backbone_pass, choose_precision
 
@@ -35,9 +36,9 @@ DINO, RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
 PHOTOS = [Image.fromarray(pixels) for pixels in load_sample_images().images]
 
 
-def features(spec, precision="float32"):
+def features(spec, precision="float32", device=CPU):
     pixels = np.array([spec.preprocessing.pixels(photo) for photo in PHOTOS])
-    return torch.from_numpy(backbone_pass(spec, CPU, precision).run(pixels))
+    return torch.from_numpy(backbone_pass(spec, device, precision).run(pixels))
 
 
 def test_dinov2_gives_the_features_of_transformers_with_its_own_processor():
@@ -82,6 +83,14 @@ def test_fast_formats_stay_near_float32(precision):
     assert torch.cosine_similarity(features(spec, precision), features(spec)).min() > 0.98
 
 
+@pytest.mark.device
+@pytest.mark.parametrize("name", [DINO, RESNET])
+def test_this_machines_device_and_precision_stay_near_float32_on_a_cpu(name):
+    spec, device = available(name, 98), choose_device()
+    on_device = features(spec, choose_precision(spec, device), device)
+    assert torch.cosine_similarity(on_device, features(spec)).min() > 0.98
+
+
 def test_a_pytorch_without_the_private_operators_still_embeds(monkeypatch):
     spec = available(DINO, 98)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
@@ -100,6 +109,7 @@ def test_fine_tuning_starts_from_the_frozen_features_and_trains_the_last_blocks_
     assert trained / (12 * 384**2) == pytest.approx(4, abs=0.02)  # the weights of a block
 
 
+@pytest.mark.device
 @pytest.mark.slow
 def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_path):
     available(DINO)
@@ -117,6 +127,7 @@ def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_pat
     assert exported.max() == pytest.approx(predicted.confidence, abs=0.02)
 
 
+@pytest.mark.device
 @pytest.mark.parametrize("mode", ["frozen", "finetune"])
 def test_a_backbone_in_a_local_folder(mode, tmp_path):
     data = tmp_path / "data"
