@@ -68,6 +68,7 @@ def _facts(grid: Grid, cells: Finished) -> str:
         "Versions": [
             "labelsift {labelsift}, torch {torch}".format(**r["versions"]) for r in records
         ],
+        "Commit": [record["commit"] or "unknown" for record in records],
         "Left out for lack of images": list(grid.missing),
     }
     return "\n".join(

@@ -17,6 +17,7 @@ from labelsift import methods
 from labelsift.audit.records import Verdicts
 from labelsift.bench import scores
 from labelsift.bench.cell import Cell, backbone_spec
+from labelsift.bench.commit import source_commit
 from labelsift.bench.folder import CellRecord, SweepFolder
 from labelsift.bench.inputs import frozen_features
 from labelsift.bench.samples import Sample
@@ -40,6 +41,7 @@ MAX_CLASSES_SHOWN = 20  # in examples and noise units
 class Runner:
     def __init__(self, folder: SweepFolder, device: torch.device) -> None:
         self._folder, self._device = folder, device
+        self._commit = source_commit()  # now, since the checkout may move on during a long sweep
         self._loaded: tuple[object, list[Part], list[NetworkInputs]] = (None, [], [])
 
     def run(self, cell: Cell) -> None:
@@ -49,6 +51,7 @@ class Runner:
         record = {
             **cell.identity,
             "images": dict(zip(("train", "held_out", "test"), sizes, strict=True)),
+            "commit": self._commit,
             "versions": {name: version(name) for name in ("labelsift", "torch")},
             "hardware": self._hardware(cell),
             "cpu_seconds": round(time.process_time() - start, 1),

@@ -32,17 +32,19 @@ def on_test(test: list[Tensor], part: Part) -> Percentages:
     true = part.labels
     right, labelled = hits(test, true), true >= 0
     whole = labelled.all(1)
+    recalls = list(map(_recalls, right.T, true.T))
     return {
         "accuracy": percent(np.all(right[whole], axis=1)),
         "top-5": percent(np.all(hits(test, true, 5)[whole], axis=1)),
         "attributes": [percent(r[known]) for r, known in zip(right.T, labelled.T, strict=True)],
-        "balanced": list(map(_balanced, right.T, true.T)),
+        "balanced": [percent(of_attribute) for of_attribute in recalls],
+        "lowest_recall": [percent(np.sort(of_attribute)[:1]) for of_attribute in recalls],
     }
 
 
-def _balanced(right: np.ndarray, true: np.ndarray) -> float | None:
-    """Return the balanced accuracy: the mean of the classes' recalls."""
-    return percent(np.array([right[true == label].mean() for label in np.unique(true[true >= 0])]))
+def _recalls(right: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Return the recall of each class that has test images. Their mean is the balanced accuracy."""
+    return np.array([right[true == label].mean() for label in np.unique(true[true >= 0])])
 
 
 def detection(flagged: np.ndarray, noisy: np.ndarray) -> Percentages:
