@@ -25,6 +25,7 @@ class Plan:
     weight_decay: float
     rate_drops: tuple[float, ...] | None
     batch_size: int
+    rate_scale: float  # on every default learning rate, for a batch that was made smaller
     augmentation: str | None
     dtype: torch.dtype
     seed: int
@@ -50,16 +51,17 @@ def make_plan(settings: Settings, n_rows: int, device: torch.device) -> Plan:
         rate, decay = CAFFE_RATES
     elif optimizer == "sgd" and not mode.pretrained:
         decay = min(decay, DECAY_TIMES_STEPS * batch_size / (epochs * n_rows))
-    if optimizer == "sgd":  # a smaller batch has a noisier gradient
-        rate *= batch_size / training.batch_size
+    # A smaller batch has a noisier gradient, which AdamW allows for and SGD does not.
+    rate_scale = batch_size / training.batch_size if optimizer == "sgd" else 1.0
     augmented = settings.augment and mode.trains_backbone
     return Plan(
         epochs=epochs,
         optimizer=optimizer,
-        learning_rate=training.learning_rate or rate,
+        learning_rate=training.learning_rate or rate * rate_scale,
         weight_decay=decay if training.weight_decay is None else training.weight_decay,
         rate_drops=training.rate_drops,
         batch_size=batch_size,
+        rate_scale=rate_scale,
         augmentation=training.augmentation if augmented else None,
         dtype=_dtype(settings, device),
         seed=settings.seed,

@@ -3,6 +3,7 @@
 A noise unit is a learned transition matrix, P(given label | true class).
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,18 @@ SAMPLING_NOISE = 0.03  # held-out accuracy moves by this much for no reason
 PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two mean nothing
 # Rounds end while the learning rate is high, so a mean of past outputs is the better teacher.
 OUTPUT_UPDATE_RATE = 0.3
+# A label that a unit explains teaches the network nothing, and a unit can explain every image of a
+# hard or rare class. So this share of each label, its likeliest images, bypasses the units.
+ANCHOR_SHARE = 0.25
+
+
+def anchors_of(confidence: Tensor, labels: Tensor) -> Tensor:
+    """Return the mask of the rows with the highest `confidence` within each label."""
+    anchors = torch.zeros_like(labels, dtype=torch.bool)
+    counts = labels.unique(return_counts=True)[1]
+    for rows in labels.argsort(stable=True).split(counts.tolist()):
+        anchors[rows[confidence[rows].topk(math.ceil(ANCHOR_SHARE * len(rows))).indices]] = True
+    return anchors & (labels >= 0)
 
 
 class A2NL(TableMethod):
@@ -30,6 +43,7 @@ class A2NL(TableMethod):
     outputs: Tensor  # of the base network: a running mean over the epochs
     targets: Tensor
     rejected: Tensor  # the base network preferred another class when it last saw the row
+    anchors: Tensor  # the rows whose label is taken as true in this epoch
     round: Tensor
     stage_start: Tensor  # the epoch after which this stage began
     best_score: Tensor  # the highest held-out accuracy of this stage
@@ -49,6 +63,7 @@ class A2NL(TableMethod):
         self.register_buffer("outputs", torch.zeros(count, classes))
         self.register_buffer("targets", torch.zeros(count, classes))
         self.register_buffer("rejected", torch.zeros(count, dtype=torch.bool))
+        self.register_buffer("anchors", torch.zeros(count, dtype=torch.bool))
         self.register_buffer("round", torch.tensor(0))
         self.register_buffer("stage_start", torch.tensor(0))
         self.register_buffer("best_score", torch.tensor(-1.0))
@@ -68,42 +83,37 @@ class A2NL(TableMethod):
         weights = self.weights[indices] * (self.last_stage | ~self.held_out[indices])
         if self.units.active == 1 and not self.round:
             return reweighted_softmax_loss(logits, labels, weights)
-        trusted = self.trusted[indices]
+        as_given = self.trusted[indices] | self.anchors[indices]
         targets = self.targets[indices] if self.round else None
         noisy = self.units.loss(logits, labels.clamp_min(0), targets)
         return (
-            (noisy * weights * ~trusted).mean()
-            + reweighted_softmax_loss(logits, labels, weights * trusted)
+            (noisy * weights * ~as_given).mean()
+            + reweighted_softmax_loss(logits, labels, weights * as_given)
             + self.units.penalty(self._decay(), self.settings.unit_decay_growth)
         )
 
     def _decay(self) -> float:
         """Return the units' weight decay, which is annealed over the run.
 
-        Strong decay moves the units away from the identity, but outweighs the data. It stays strong
-        while the network rejects most labels. With weak decay, each unit would then specialise in a
-        few labels whatever the image, and the network would collapse to a single class.
+        Strong decay moves the units away from the identity, but outweighs the data.
         """
         settings = self.settings
         start = settings.warm_up_in(self.task.settings.mode) + settings.unit_length
-        if self.progress <= start or 2 * self.rejected.sum() > (self.labels >= 0).sum():
+        if self.progress <= start:
             return settings.unit_decay
         done = (self.progress - start) / (1 - start)
         return settings.unit_decay * settings.unit_decay_end**done
 
     def param_groups(self) -> list[dict[str, Any]]:
-        group = transition_matrix_group(self.units.learned, self.plan)
-        if self.plan.optimizer == "sgd":
-            # A small set gets small batches, on which the network errs on whole classes for a few
-            # steps. At the full rate, a unit would learn to explain such a class as noise.
-            group["lr"] *= self.plan.batch_size / self.task.settings.training.batch_size
-        return [group]
+        return [transition_matrix_group(self.units.learned, self.plan)]
 
     def after_step(self) -> None:
         self.units.project()
 
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
         figures: EpochFigures = {"units": int(self.units.active), "round": int(self.round)}
+        confidence = self.outputs.gather(1, self.labels.clamp_min(0)[:, None])[:, 0]
+        self.anchors.copy_(anchors_of(confidence, self.labels))
         score = None
         if not self.last_stage and self.held_out.any():
             rows = self.held_out.nonzero().flatten()

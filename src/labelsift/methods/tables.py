@@ -29,4 +29,5 @@ class TableMethod(Method):
 
 def transition_matrix_group(matrix: Tensor, plan: Plan) -> dict[str, Any]:
     """Return the optimiser group of a transition matrix, whose decay is part of the loss."""
-    return {"params": [matrix], "lr": MATRIX_RATES[plan.optimizer], "weight_decay": 0.0}
+    rate = MATRIX_RATES[plan.optimizer] * plan.rate_scale
+    return {"params": [matrix], "lr": rate, "weight_decay": 0.0}
