@@ -64,17 +64,28 @@ def test_forward_passes_the_prediction_through_the_noise():
     assert actual.item() == pytest.approx(-log(0.5 * 0.2 + 0.25 * 0.6 + 0.25 * 0.2))
 
 
-def test_backward_is_in_expectation_the_loss_on_the_true_class():
-    method = make("backward", NOISE)
-    by_label = torch.stack([method.row_losses(LOGITS, GIVEN * 0 + j, ROWS) for j in range(3)], 1)
-    assert_close(by_label @ NOISE.T, -CHANCES.log())
+def test_backward_is_the_loss_on_the_true_class_where_the_labels_follow_the_matrix():
+    given = torch.tensor([0] * 7 + [1] * 2 + [2])  # the first row of NOISE
+    method = make("backward", NOISE, labels=Labels.plain(given.numpy(), 3))
+    actual = method.loss(None, LOGITS[:1].repeat(10, 1), given, torch.arange(10))
+    assert_close(actual, -CHANCES[0, 0].log())
 
 
-def test_backward_refuses_a_singular_estimate_and_its_cure_works():
-    singular = torch.full((3, 3), 1 / 3)
-    with pytest.raises(LabelsiftError, match="backward_identity_share"):
-        make("backward", singular)
-    assert loss(make("backward", singular, backward_identity_share=0.5)).isfinite()
+def test_memorising_the_labels_does_not_take_the_backward_loss_below_zero():
+    assert 0 <= loss(make("backward", NOISE), logits=50.0 * functional.one_hot(GIVEN)) < 1e-6
+
+
+@pytest.mark.parametrize("diagonal", [1 / 3, 0.34])
+def test_backward_mixes_a_nearly_singular_estimate_with_just_enough_identity(diagonal):
+    estimate = torch.full((3, 3), (1 - diagonal) / 2).fill_diagonal_(diagonal)
+    inverse = make("backward", estimate).inverse
+    assert 4 < inverse.abs().sum(1).max() <= 5
+    assert_close(inverse.sum(1), torch.ones(3))
+
+
+def test_backward_mixes_in_at_least_the_identity_share_that_is_set():
+    inverse = make("backward", NOISE, backward_identity_share=0.5).inverse
+    assert_close(inverse, ((NOISE + torch.eye(3)) / 2).inverse())
 
 
 @pytest.mark.parametrize("count", [101, 250])

@@ -35,7 +35,7 @@ def test_it_takes_unlabelled_rows_groups_tiny_classes_and_two_attributes(method,
     given[::7], given[-1] = NO_LABEL, CLASSES
     trusted = np.where(data.labels.trusted == CLASSES, CLASSES + 2, data.labels.trusted)
     awkward = Labels(given, CLASSES + 2, trusted, np.arange(60) // 3)  # one class is empty
-    options = {"epochs": 3, "balance": True, "baselines": {"backward_identity_share": 0.5}}
+    options = {"epochs": 3, "balance": True}
     network, trained = fit(
         data.x, [awkward, data.labels], tmp_path / "state", method=method, **options
     )

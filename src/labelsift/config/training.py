@@ -92,7 +92,7 @@ class BaselineSettings:
 
     anchor_percentile: Annotated[float, Field(gt=0, le=100)] = 97.0
     transitions: tuple[tuple[NotNegative, ...], ...] | None = None
-    backward_identity_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    backward_identity_share: Annotated[float, Field(ge=0, le=1)] = 0.0  # at least
     bootstrap_targets: Literal["hard", "soft"] = "hard"
     bootstrap_label_weight: Share | None = None  # 0.8 for hard targets, 0.95 for soft
     bottom_up_warm_up: Annotated[float, Field(ge=0, le=1)] = 0.3

@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from labelsift.audit.records import Labels
 from labelsift.config import Settings
@@ -16,7 +17,10 @@ from labelsift.methods.early_stopping import BestProbabilities
 from labelsift.methods.tables import TableMethod
 
 FIRST_MODEL = "first model"
-LARGEST_CONDITION = 1e7  # beyond it, the inverse is all rounding error in float32
+# Of the absolute weights that backward correction gives to one label. Among ten classes, even flips
+# need 2.4 at a rate of 40%, and 4.6 at 60%.
+LARGEST_WEIGHT = 5
+IDENTITY_STEPS = 20
 
 
 def estimate_transitions(probabilities: Tensor, percentile: float, shares: Tensor) -> Tensor:
@@ -72,21 +76,36 @@ class Forward(WithTransitions):
         return -floored_log(pick(logits.softmax(1) @ self.transitions, labels))
 
 
+def bounded_inverse(transitions: Tensor, least_identity_share: float) -> Tensor:
+    """Invert the matrix, mixed with as little of the identity as keeps the weights moderate.
+
+    A weak first model gives a nearly singular estimate, whose inverse would drown the gradient.
+    """
+    identity = torch.eye(len(transitions), dtype=torch.float64)
+    for share in np.linspace(least_identity_share, 1, IDENTITY_STEPS + 1):
+        inverse, singular = torch.linalg.inv_ex(transitions.double().lerp(identity, share))
+        if not singular and inverse.abs().sum(1).max() <= LARGEST_WEIGHT:
+            break
+    return inverse.float()
+
+
 class Backward(WithTransitions):
     inverse: Tensor
 
     def __init__(self, task: Task, transitions: Tensor) -> None:
         super().__init__(task, transitions)
-        share = self.settings.backward_identity_share
-        mixed = (share * torch.eye(self.n_classes) + (1 - share) * transitions).double()
-        if not torch.linalg.cond(mixed) < LARGEST_CONDITION:
-            raise LabelsiftError(
-                "backward cannot invert the transition matrix: the first model does not tell "
-                "some classes apart. In a --config file, raise backward_identity_share under "
-                "[baselines] (try 0.5) and add --overwrite, or use --method forward."
-            )
-        self.constant("inverse", mixed.inverse().float())
+        self.constant(
+            "inverse", bounded_inverse(transitions, self.settings.backward_identity_share)
+        )
 
-    def row_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        # Without the floor, the terms of negative weight would fall without end.
-        return -(self.inverse[labels] * floored_log(logits.softmax(1))).sum(1)
+    def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        """Sum an estimate of the loss on each true class, none of which may fall below zero.
+
+        The inverse has negative entries, so a network could lower the sum without limit by
+        memorising the labels. Kiryo et al. 2017 clip their estimate likewise.
+        """
+        labels = labels.clamp_min(0)  # rows without a label weigh nothing
+        as_given = functional.one_hot(labels, self.n_classes)
+        targets = torch.where(self.trusted[indices, None], as_given, self.inverse[labels])
+        losses = -targets * logits.log_softmax(1) * self.weights[indices, None]
+        return losses.mean(0).relu().sum()
