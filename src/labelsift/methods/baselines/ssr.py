@@ -24,7 +24,7 @@ def balanced_vote(features: Tensor, labels: Tensor, n_classes: int, neighbours: 
     # More neighbours than half an average class would reach into other classes.
     count, agreed = max(1, min(neighbours, len(voters) // n_classes // 2)), []
     for rows, row_labels in zip(features.split(BLOCK), labels.split(BLOCK), strict=True):
-        near = votes[(rows @ bank.T).topk(count).indices]
+        near = votes[(rows @ bank.T).topk(count, sorted=False).indices]
         scores = rows.new_zeros(len(rows), n_classes).scatter_add_(1, near, 1 / sizes[near])
         agreed.append(pick(scores, row_labels.clamp_min(0)) == scores.amax(1))
     return torch.cat(agreed) & (labels >= 0)
