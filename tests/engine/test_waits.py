@@ -68,7 +68,7 @@ def assert_steps_never_wait(network, inputs, labels, settings):
     assert copies_after_step == [copies_after_step[0]] * STEPS, copies.operators  # after loading
 
 
-@pytest.mark.parametrize("method", ["cross-entropy"])
+@pytest.mark.parametrize("method", ["cross-entropy", "auto", "iterative"])
 def test_steps_on_features(method):
     data = blobs()
     settings = Settings(method=method, training={"optimizer": "sgd", "batch_size": 16})

@@ -49,3 +49,18 @@ def test_gradients_are_finite_at_distance_zero_and_without_pairs(noisy):
     points = torch.ones(5, 3, requires_grad=True)
     contrastive_loss(points, LABELS, noisy).backward()
     assert points.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("hardest", [0.3, 1.0])
+def test_the_form_for_a_gpu_gives_the_same_loss_and_gradient(hardest, monkeypatch):
+    points = torch.randn(12, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    rows = torch.arange(12)
+
+    def loss_and_gradient():
+        embeddings = torch.nn.functional.normalize(points)
+        loss = contrastive_loss(embeddings, rows % 3, rows < 2, hardest=hardest)
+        return loss, torch.autograd.grad(loss, points)
+
+    expected = loss_and_gradient()
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    torch.testing.assert_close(loss_and_gradient(), expected)

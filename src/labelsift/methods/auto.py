@@ -58,7 +58,7 @@ class Auto(Audited):
         softened = OUTPUT_SHARE * taught * ~self.trusted[indices] * (self.audits > 0)
         guessed = settings.guess_weight * (1 - taught - outsider)
         soft_targets = softened[:, None] * outputs + guessed[:, None] * guesses.square()
-        hardest = HARDEST_PAIRS if self.audits else 1.0
+        hardest = torch.where(self.audits > 0, HARDEST_PAIRS, 1.0)
         embeddings, kept = functional.normalize(features), labels.masked_fill(taught < 0.5, -1)
         apart = contrastive_loss(embeddings, kept, outsider > 0.5, hardest=hardest)
         return (

@@ -57,7 +57,7 @@ class Iterative(Method):
         if settings.ablation == "remove":
             return loss
         # Until a detection has been made, the hardest pairs are those with wrong labels.
-        hardest = settings.hardest_pairs if self.detections else 1.0
+        hardest = torch.where(self.detections > 0, settings.hardest_pairs, 1.0)
         embeddings = functional.normalize(features)
         return loss + settings.contrastive_weight * contrastive_loss(
             embeddings,

@@ -1,7 +1,5 @@
 """The losses of Wang et al. 2018."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -35,7 +33,7 @@ def contrastive_loss(
     *,
     margin: float = 1.4,
     squared_hinge: bool = False,
-    hardest: float = 1.0,
+    hardest: float | Tensor = 1.0,
     pull_weight: float = 0.1,
 ) -> Tensor:
     """Return the contrastive loss over the pairs of a batch (Wang et al., equation 7).
@@ -55,7 +53,7 @@ def contrastive_loss(
         Dissimilar pairs are pushed apart up to this distance.
     squared_hinge : bool, default False
         Square the shortfall from the margin, as Hadsell et al. 2006 do.
-    hardest : float, default 1
+    hardest : float or Tensor, default 1
         The share of each kind of pair that counts: those with the highest loss.
     pull_weight : float, default 0.1
         The weight of the mean over similar pairs, relative to that over dissimilar ones.
@@ -75,12 +73,18 @@ def contrastive_loss(
     lengths = embeddings.square().sum(1)
     squared = lengths[:, None] + lengths - 2 * embeddings @ embeddings.T
     # The root has no finite gradient at 0.
-    shortfall = (margin - squared[dissimilar].clamp_min(1e-8).sqrt()).relu()
+    shortfall = (margin - squared.clamp_min(1e-8).sqrt()).relu()
     push = shortfall.square() if squared_hinge else shortfall
-    pull = _mean_of_largest(squared[similar], hardest)
-    return (pull_weight * pull + _mean_of_largest(push, hardest)) / 2
+    pull = _mean_of_largest(squared, similar, hardest)
+    return (pull_weight * pull + _mean_of_largest(push, dissimilar, hardest)) / 2
 
 
-def _mean_of_largest(losses: Tensor, share: float) -> Tensor:
-    count = math.ceil(share * len(losses))
-    return torch.topk(losses, count, sorted=False).values.sum() / max(count, 1)
+def _mean_of_largest(losses: Tensor, pairs: Tensor, share: float | Tensor) -> Tensor:
+    """Return the mean of the largest `share` of the `losses` that the mask `pairs` marks."""
+    count = (share * pairs.sum()).ceil()
+    if losses.is_cpu:
+        largest = losses[pairs].topk(int(count), sorted=False).values
+    else:  # a tensor whose length depends on the data would make the step wait for the GPU
+        ranked = losses.masked_fill(~pairs, -torch.inf).flatten().sort(descending=True).values
+        largest = ranked.where(torch.arange(len(ranked), device=ranked.device) < count, 0)
+    return largest.sum() / count.clamp_min(1)
