@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from labelsift.audit import unjudged
-from labelsift.audit.config import DEFAULTS, NOISE_FREE, Config
+from labelsift.audit.config import DEFAULTS, NEVER, NOISE_FREE, Config
 from labelsift.audit.head import KernelHead
 from labelsift.audit.interval import Interval, over_all_labels
 from labelsift.audit.names import NO_PHRASE, Junk, Names
@@ -119,7 +119,14 @@ def audit(
         corrected, interval = with_trusted_labels(
             last, untrusted, prior_interval, features, rows, known, checked, config
         )
-        head = rounds.classifier(last, corrected.kinds == OUT_OF_SET, balance)
+        if uninformative and not known.votes and config.outsider_bias > NEVER:
+            # No label is judged, so the classifier learns them all. The posterior would call every
+            # label of a rare class wrong, and without balancing that class is never predicted.
+            believing = replace(NOISE_FREE, cue_weights=config.cue_weights)  # to tell unknowns
+            with showing(False):
+                head = audit(features, labels, True, seed, believing, names, device=device).head
+        else:
+            head = rounds.classifier(last, corrected.kinds == OUT_OF_SET, balance)
         advance(1)
 
     def spread(values: np.ndarray, elsewhere: float = 0) -> np.ndarray:
