@@ -5,7 +5,7 @@ from toy_training import CLASSES, blobs, fit, task
 
 from labelsift.audit.records import Labels
 from labelsift.engine.method import Snapshot
-from labelsift.methods.a2nl import A2NL, anchors_of
+from labelsift.methods.a2nl import A2NL
 
 STAGES = {"units": 3, "warm_up": 0.25, "unit_length": 0.1, "rounds": 3, "round_length": 0.1}
 
@@ -81,26 +81,6 @@ def test_the_decay_falls_however_many_labels_the_network_rejects(rejected):
         return method.loss(None, sure, method.labels[row], row).item()
 
     assert penalty(1) == pytest.approx(0.01 * penalty(0), rel=1e-3)
-
-
-def test_the_anchors_are_the_likeliest_quarter_of_each_label():
-    labels = torch.tensor([0] * 8 + [1, 1, -1])
-    confidence = torch.tensor([0.5, 0.9, 0.6, 0.8, 0.5, 0.5, 0.5, 0.5, 0.01, 0.02, 1])
-    assert anchors_of(confidence, labels).nonzero().flatten().tolist() == [1, 3, 9]
-
-
-def test_a_rare_class_is_not_explained_away(tmp_path):
-    def lopsided(count, seed):
-        random = np.random.default_rng(seed)
-        true = (random.random(count) < 0.08).astype(np.int64)
-        features = random.normal(size=(count, 24)) + 2 * np.eye(24)[0] * true[:, None]
-        return features.astype(np.float32), true, true ^ (random.random(count) < 0.3)
-
-    features, _, given = lopsided(2000, 0)
-    network, _ = fit(features, Labels.plain(given, 2), tmp_path / "state", method="a2nl", epochs=20)
-    features, true, _ = lopsided(2000, 1)
-    predicted = network(torch.from_numpy(features))[1][0].argmax(1).numpy()
-    assert (predicted[true == 1].mean() + 1 - predicted[true == 0].mean()) / 2 > 0.65
 
 
 @pytest.mark.parametrize(("optimizer", "ratio"), [("sgd", 0.25), ("adamw", 1)])

@@ -33,22 +33,36 @@ def test_a_withheld_label_can_be_cleared_by_better_features():
     assert audited(method, data.x)[0] > 0.5
 
 
-def test_the_loss_of_a_clean_a_mislabeled_a_supported_and_an_outside_row():
-    labels = Labels.plain(np.zeros(4, np.int64), CLASSES)
+def test_the_loss_of_a_clean_a_mislabeled_a_supported_an_anchored_and_an_outside_row():
+    labels = Labels.plain(np.array([1, 1, 0, 1, 1]), CLASSES)
     method = Auto(task(labels, mode="scratch", auto={"contrastive_weight": 0, "push_weight": 0.5}))
     method.audits += 1
-    method.probabilities.copy_(torch.eye(3)[[0, 1, 1, 2]])
+    method.probabilities.copy_(torch.eye(3)[[0, 1, 1, 1, 2]])
     method.candidates[:], method.candidate_probabilities[:] = (
         torch.arange(4),
         torch.tensor([0, 0, 0.9, 0.1]),
     )
-    method.outputs[:, 1], method.outputs[2] = 1, torch.tensor([0.5, 0.5, 0, 0])
-    probabilities = torch.tensor([0.4, 0.3, 0.2, 0.1])
+    method.outputs[:, 1], method.anchors[3] = 1, True
+    probabilities = torch.tensor([0.45, 0.35, 0.1, 0.1])  # support begins at 0.4
     loss = method.loss(
-        torch.ones(4, 2), probabilities.log().repeat(4, 1), method.labels, torch.arange(4)
+        torch.ones(5, 2), probabilities.log().repeat(5, 1), method.labels, torch.arange(5)
     )
-    targets = [[0.4, 0.6, 0, 0], [0, 0, 0.81, 0.01], [0.7, 0.3, 0, 0], [0.5 / 4] * 4]
+    targets = [[0, 1, 0, 0], [0, 0, 0.81, 0.01], [0.4, 0.6, 0, 0], [0, 1, 0, 0], [0.5 / 4] * 4]
     assert float(loss) == pytest.approx(-(targets @ np.log(probabilities.numpy())).mean(), abs=1e-5)
+
+
+def test_an_image_whose_label_is_withheld_does_not_turn_into_an_outsider():
+    data = blobs(flipped=0.15, outsiders=0)
+    method = Auto(task(data.labels, mode="scratch"))
+    audited(method, data.x)
+    drifted = data.x.copy()
+    drifted[data.noisy, :CLASSES] = 0  # away from every class
+    for _ in range(2):
+        audited(method, drifted)
+    assert (method.probabilities[data.noisy].argmax(1) == 1).float().mean() > 0.95
+    fresh = Auto(task(data.labels, mode="scratch"))
+    audited(fresh, drifted)
+    assert (fresh.probabilities[data.noisy].argmax(1) == 2).float().mean() > 0.5
 
 
 def test_weak_features_still_lead_to_doubt():

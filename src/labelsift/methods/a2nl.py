@@ -3,7 +3,6 @@
 A noise unit is a learned transition matrix, P(given label | true class).
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from labelsift.audit.records import Verdicts
 from labelsift.engine.method import EpochFigures, Snapshot, Task
+from labelsift.methods.anchors import anchors_of
 from labelsift.methods.class_centres import BLOCK, detector_verdicts
 from labelsift.methods.held_out import held_out_rows
 from labelsift.methods.tables import TableMethod, transition_matrix_group
@@ -22,18 +22,6 @@ SAMPLING_NOISE = 0.03  # held-out accuracy moves by this much for no reason
 PATIENCE = 3  # epochs without a new best; at a high learning rate, one or two mean nothing
 # Rounds end while the learning rate is high, so a mean of past outputs is the better teacher.
 OUTPUT_UPDATE_RATE = 0.3
-# A label that a unit explains teaches the network nothing, and a unit can explain every image of a
-# hard or rare class. So this share of each label, its likeliest images, bypasses the units.
-ANCHOR_SHARE = 0.25
-
-
-def anchors_of(confidence: Tensor, labels: Tensor) -> Tensor:
-    """Return the mask of the rows with the highest `confidence` within each label."""
-    anchors = torch.zeros_like(labels, dtype=torch.bool)
-    counts = labels.unique(return_counts=True)[1]
-    for rows in labels.argsort(stable=True).split(counts.tolist()):
-        anchors[rows[confidence[rows].topk(math.ceil(ANCHOR_SHARE * len(rows))).indices]] = True
-    return anchors & (labels >= 0)
 
 
 class A2NL(TableMethod):
@@ -43,7 +31,7 @@ class A2NL(TableMethod):
     outputs: Tensor  # of the base network: a running mean over the epochs
     targets: Tensor
     rejected: Tensor  # the base network preferred another class when it last saw the row
-    anchors: Tensor  # the rows whose label is taken as true in this epoch
+    anchors: Tensor  # rows that bypass the units, which could otherwise explain away a whole label
     round: Tensor
     stage_start: Tensor  # the epoch after which this stage began
     best_score: Tensor  # the highest held-out accuracy of this stage

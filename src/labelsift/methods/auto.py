@@ -8,6 +8,7 @@ from labelsift.audit.config import Config
 from labelsift.config.modes import MODES
 from labelsift.engine.job import Job
 from labelsift.engine.method import EpochFigures, Method, Snapshot, Task
+from labelsift.methods.anchors import anchors_of
 from labelsift.methods.audited import Audited
 from labelsift.methods.auto_finetune import AutoFinetune
 from labelsift.ops.losses import contrastive_loss, reweighted_softmax_loss
@@ -16,7 +17,13 @@ NEW_AUDIT_SHARE = 0.5
 NEWEST_SHARE = 0.3  # in the running mean of the outputs, as in A2NL
 HARDEST_PAIRS = 0.5
 OUTPUT_SHARE = 0.6  # of the mean of past outputs in the target of a label that is taught
-SUPPORT = 1.5  # times 1 / classes
+SUPPORT = 2  # the odds of a label that the network supports, as a multiple of those by chance
+
+
+def _outsider_share(probabilities: Tensor) -> Tensor:
+    """Return each row's probability of being an outsider, given that its label is wrong."""
+    _, mislabeled, outside = probabilities.T
+    return outside / (mislabeled + outside).clamp_min(1e-6)
 
 
 class Auto(Audited):
@@ -25,9 +32,12 @@ class Auto(Audited):
 
     A network comes to vouch for the labels it has memorised, and its features with it. So a later
     audit may raise the doubt of any label, but never lower it for one that has been believed.
+    Likewise an image whose label is withheld comes to look like an outsider, so a later audit never
+    raises its share of that verdict.
     """
 
     outputs: Tensor  # the network's probabilities of the candidates: a running mean over the epochs
+    anchors: Tensor  # rows that are taught even if doubted
     audits: Tensor
 
     def __init__(self, task: Task) -> None:
@@ -35,6 +45,7 @@ class Auto(Audited):
         first, interval = map(self.plan.length, (self.settings.warm_up, self.settings.interval))
         self.schedule = range(first, self.plan.epochs + 1, interval)
         self.register_buffer("outputs", torch.zeros(self.candidates.shape))
+        self.register_buffer("anchors", torch.zeros_like(self.trusted))
         self.register_buffer("audits", torch.tensor(0))
 
     @classmethod
@@ -43,9 +54,9 @@ class Auto(Audited):
         return [kind(task) for task in job.tasks()]
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        settings, weights, doubted = self.settings, self.weights[indices], self._doubted(indices)
-        _, mislabeled, outside = self.probabilities[indices].T
-        outsider = outside / (mislabeled + outside + 1e-6)
+        settings, weights = self.settings, self.weights[indices]
+        doubted = self._doubted(indices) & ~self.anchors[indices]
+        outsider = _outsider_share(self.probabilities[indices])
         outsider = torch.where(self.known_outsiders[indices], 1, outsider) * doubted
         log_probabilities = logits.log_softmax(1)
         candidates, guesses = self.candidates[indices].long(), self.candidate_probabilities[indices]
@@ -53,8 +64,10 @@ class Auto(Audited):
         newest = on_candidates.detach().exp() * (guesses > 0)
         self.outputs[indices] = outputs.lerp(newest, NEWEST_SHARE)
 
-        support = (outputs * (candidates == labels[:, None])).sum(1)
-        taught = torch.where(doubted, (support > SUPPORT / self.n_classes) * (1 - outsider), 1)
+        # By this step's output, since a running mean would keep choosing the rows it chose first.
+        p_given = log_probabilities.detach().gather(1, labels.clamp_min(0)[:, None])[:, 0].exp()
+        supported = p_given > SUPPORT / (SUPPORT + self.n_classes - 1)
+        taught = torch.where(doubted, supported * (1 - outsider), 1)
         softened = OUTPUT_SHARE * taught * ~self.trusted[indices] * (self.audits > 0)
         guessed = settings.guess_weight * (1 - taught - outsider)
         soft_targets = softened[:, None] * outputs + guessed[:, None] * guesses.square()
@@ -74,23 +87,37 @@ class Auto(Audited):
         return (doubted & free) | self.known_outsiders[rows]
 
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
-        if snapshot.epoch not in self.schedule:
-            return {}
+        if snapshot.epoch in self.schedule:
+            self._audit_labels(snapshot)
+        if self.audits:
+            p_given = (self.outputs * (self.candidates == self.labels[:, None])).sum(1)
+            self.anchors.copy_(anchors_of(p_given, self.labels))
+        return {}
+
+    def _audit_labels(self, snapshot: Snapshot) -> None:
         # Withholding a right label costs less than memorising a wrong one, so the network takes the
         # most doubtful view that the evidence allows. The network itself is the second fit.
         audited = self.audit(snapshot, Config(recursive=False), "highest")
         if self.audits:
             p_clean = torch.as_tensor(audited.verdicts.probabilities[:, 0]).to(self.probabilities)
-            unlearned = self._doubted(slice(None)) | (self.labels < 0)
-            fair = unlearned | (p_clean < self.probabilities[:, 0])
+            doubted = self._doubted(slice(None))
+            fair = doubted | (self.labels < 0) | (p_clean < self.probabilities[:, 0])
+            highest_share = _outsider_share(self.probabilities).masked_fill(~doubted, 1)
             earlier = self.candidates.clone()
             self.take(audited, fair[:, None] * NEW_AUDIT_SHARE)
+            self._limit_outsider_share(highest_share)
             self._move_outputs(earlier)
         else:
             self.take(audited)
             self.outputs.copy_(self.candidate_probabilities)
         self.audits += 1
-        return {}
+
+    def _limit_outsider_share(self, highest: Tensor) -> None:
+        """Move any excess from "out of set" to "mislabeled"."""
+        _, mislabeled, outside = self.probabilities.T
+        excess = (outside - highest * (mislabeled + outside)).relu()
+        mislabeled += excess
+        outside -= excess
 
     def _move_outputs(self, earlier: Tensor) -> None:
         """Move the running outputs from the `earlier` candidates to those of the new audit."""

@@ -1,0 +1,21 @@
+"""The images of each label that are always trained on, so that no class can be lost.
+
+A method that stops training on the labels that its network rejects can lose a hard or rare class:
+the less the class is predicted, the fewer of its labels are trained on.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+ANCHOR_SHARE = 0.25
+
+
+def anchors_of(confidence: Tensor, labels: Tensor) -> Tensor:
+    """Return the mask of the rows with the highest `confidence` within each label."""
+    anchors = torch.zeros_like(labels, dtype=torch.bool)
+    counts = labels.unique(return_counts=True)[1]
+    for rows in labels.argsort(stable=True).split(counts.tolist()):
+        anchors[rows[confidence[rows].topk(math.ceil(ANCHOR_SHARE * len(rows))).indices]] = True
+    return anchors & (labels >= 0)
