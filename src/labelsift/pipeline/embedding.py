@@ -111,7 +111,7 @@ def embed_splits(splits: Splits, settings: Settings, device: torch.device) -> Fe
     if passes:
         labels = [attribute.labels for attribute in attributes]
         of_train = pictures[: len(train_images)]
-        features, small_view = passes.second_pass(train_images, train.features, labels, of_train)
+        features, small_view = passes.second_pass(train_images, train, labels, of_train)
         train = replace(train, features=features)
     if passes and not small_view:
         test = _at_full_size(test_images, test, embedder)

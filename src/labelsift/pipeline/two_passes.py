@@ -21,6 +21,7 @@ from labelsift.engine.embedder import Embedder
 from labelsift.inference.small_view import AT_FULL_SIZE, SmallView, at_size, still_readable
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.dinov2 import small_view_size
+from labelsift.models.embedding import Embedded
 from labelsift.pipeline.inputs import Splits
 from labelsift.progress import say, showing
 
@@ -41,21 +42,24 @@ class TwoPasses:
     seed: int
 
     def second_pass(
-        self, images: Dataset, small: np.ndarray, labels: list[Labels], pictures: np.ndarray
+        self, images: Dataset, first_pass: Embedded, labels: list[Labels], pictures: np.ndarray
     ) -> tuple[np.ndarray, SmallView | None]:
         """Return the features to audit, and the small view unless it has proved misleading."""
-        everyone = np.arange(len(images))
+        small, by_digest = first_pass.features, np.argsort(first_pass.digests, kind="stable")
         doubtful, flags = on_first(lambda: _quick_audit(small, labels, self.seed))
         sure_flags, sure_passes = ~doubtful & flags.any(1), ~doubtful & ~flags.any(1)
 
         def some_of(rows: np.ndarray, most: int = SAMPLED) -> np.ndarray:
-            return np.isin(everyone, sample(everyone[rows], most, self.seed))
+            """Draw by content, so that a set that has grown draws nearly the same images."""
+            chosen = np.zeros(len(images), bool)
+            chosen[by_digest[rows[by_digest]][:most]] = True
+            return chosen
 
         def with_copies(rows: np.ndarray) -> np.ndarray:
             """Copies are seen alike, so that they keep getting the same verdict."""
             return np.isin(pictures, pictures[rows])
 
-        drawn = some_of(everyone)
+        drawn = some_of(np.ones(len(images), bool))
         checked = drawn | some_of(sure_flags)
         seen, full = with_copies(doubtful | checked), np.empty_like(small)
         full[seen] = self._at_full_size(images, seen)
@@ -65,15 +69,15 @@ class TwoPasses:
 
         later_flags = on_first(lambda: _quick_audit(full, labels, self.seed))[1]
         overturned = (later_flags != flags).any(1)
-        if _too_many(overturned[checked & sure_flags], MOST_FLAGS_OVERTURNED) or _too_many(
-            overturned[drawn & sure_passes], MOST_PASSES_OVERTURNED
-        ):
-            say("The full size overturns too many sure verdicts of the small view, so all get it.")
+        false_flags = _too_many(overturned[checked & sure_flags], MOST_FLAGS_OVERTURNED)
+        if false_flags or _too_many(overturned[drawn & sure_passes], MOST_PASSES_OVERTURNED):
+            say("The small view was too often sure and wrong, so every image is seen at full size.")
             if not seen.all():
                 full[~seen] = self._at_full_size(images, ~seen)
             return full, None
 
-        # Confirmed flags go back to the small view, or a look in full would betray a wrong label.
+        # Confirmed flags get their estimates back. Otherwise real features would go with wrong
+        # labels, and the classifier would learn that in place of the noise.
         only_checked = seen & ~with_copies(doubtful | drawn | overturned)
         full[only_checked] = alignment(small[only_checked])
         say(f"{seen.sum():,} of {len(images):,} images needed a look at full size.")
@@ -97,7 +101,7 @@ def plan_two_passes(
     labelled = np.flatnonzero(np.all([part.given != NO_LABEL for part in labels], axis=0))
     if len(labelled) < TRIAL_IMAGES or len(images) < 2 * TRIAL_IMAGES:
         return None
-    if not (spec := _backbone_to_spare(splits, settings, full, device)):
+    if not (spec := _eligible_backbone(splits, settings, full, device)):
         return None
     if not (size := small_view_size(spec)):
         return None
@@ -117,7 +121,7 @@ def plan_two_passes(
     return TwoPasses(small.followed_by(full, share), full, settings.seed)
 
 
-def _backbone_to_spare(
+def _eligible_backbone(
     splits: Splits, settings: Settings, full: Embedder, device: torch.device
 ) -> BackboneSpec | None:
     """Return the frozen backbone, if fewer full-size images would save time and are allowed.
