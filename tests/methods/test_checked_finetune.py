@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -7,37 +8,33 @@ from made_up_features import classes_of, flipped_evenly
 from toy_training import CPU, pictures
 
 from labelsift import methods
+from labelsift.audit import audit
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.config import Settings
 from labelsift.engine.images import TrainingImages
 from labelsift.errors import LabelsiftError
 from labelsift.methods import checked_finetune, held_out_check
-from labelsift.methods.held_out_check import HeldOutCheck, best_of, check
+from labelsift.methods.held_out_check import HeldOutCheck, check
 from labelsift.models.network import build_network
 
-HELD_OUT = np.arange(400) % 5 == 0
 
-
-@pytest.fixture(scope="module")
-def checks():
-    """Of weak features, of better ones, and of the weak ones with the training labels memorised."""
+def test_held_out_labels_reward_better_features_and_not_memorised_ones():
     weak, true = classes_of([100] * 4, distance=2.5)
-    given = flipped_evenly(true, 0.2)
-    memorised = weak + 5 * np.eye(weak.shape[1], dtype=np.float32)[given] * ~HELD_OUT[:, None]
-    candidates = {"weak": weak, "better": classes_of([100] * 4)[0], "memorised": memorised}
+    given, held_out = flipped_evenly(true, 0.2), np.arange(400) % 5 == 0
+    memorised = classes_of([100] * 4, distance=0)[0]
+    memorised[~held_out, given[~held_out]] += 6
     problem = methods.Problem(weak, [Labels.plain(given, 4)], Settings(), CPU, None)
-    return {name: check(features, problem, HELD_OUT) for name, features in candidates.items()}
+    by_memorised, by_weak, by_better = (
+        check(features, problem, held_out)[0].hits
+        for features in (memorised, weak, classes_of([100] * 4)[0])
+    )
+    assert by_memorised < by_weak < by_better == (given == true)[held_out].sum()
 
 
-def test_better_features_are_chosen_and_those_that_only_memorised_are_not(checks):
-    assert best_of([checks["weak"], checks["memorised"], checks["better"]]) == 2
-    assert best_of([checks["weak"], checks["memorised"]]) == 0
-
-
-def test_a_gain_within_chance_keeps_the_first_candidate():
-    first, lucky, steady = ([0, 0, 0, 0], [2, -1, 1, -1], [0.2, 0.2, 0.2, 0.2])
-    first, lucky, steady = (HeldOutCheck(np.array(row), [], []) for row in (first, lucky, steady))
-    assert (best_of([first, lucky]), best_of([first, steady])) == (0, 1)
+def test_confidence_is_raised_to_that_of_the_pretrained_features_and_never_lowered():
+    timid, sure = (HeldOutCheck(scale * torch.eye(3), 3, 0) for scale in (2, 3))
+    assert timid.logit_factor_to_match(sure) == pytest.approx(1.5, abs=1e-3)
+    assert sure.logit_factor_to_match(timid) == pytest.approx(1, abs=1e-3)
 
 
 def test_groups_too_large_to_hold_out_are_refused_before_training(tmp_path):
@@ -47,26 +44,29 @@ def test_groups_too_large_to_hold_out_are_refused_before_training(tmp_path):
         methods.train(problem)
 
 
-@pytest.mark.parametrize("best", [0, 1, 2])
-def test_the_stored_network_and_classifier_are_the_chosen_ones(best, monkeypatch, tmp_path):
+@pytest.mark.parametrize("gain", [0, 1])
+def test_fine_tuning_is_kept_and_calibrated_only_if_it_gains(gain, monkeypatch, tmp_path):
     *images, labels = pictures(tmp_path)
     tiny = Settings(mode="scratch", backbone="conv6-narrow", image_size=8)
     network, taught = build_network(tiny, [2]), []
+    checks = iter([HeldOutCheck(2 * torch.eye(2), 5, 0.9), HeldOutCheck(torch.eye(2), 5 + gain, 0)])
     monkeypatch.setattr(checked_finetune, "network_for", lambda _: network)
-    monkeypatch.setattr(held_out_check, "check", lambda *_: HeldOutCheck(np.zeros(0), [2.0], [0.9]))
-    monkeypatch.setattr(held_out_check, "best_of", lambda _: best)
+    monkeypatch.setattr(held_out_check, "check", lambda *_: [next(checks)])
     inputs = TrainingImages(*images, network.preprocessing)
     settings = replace(tiny, mode="finetune", epochs=2, precision="float32")
     problem = methods.Problem(inputs, [labels], settings, CPU, tmp_path / "state")
     problem = replace(problem, observe=lambda _, learner: taught.append(learner.methods[0].labels))
+    pretrained = deepcopy(network.body.state_dict())
     trained = methods.train(problem)
+
     assert (taught[0] == NO_LABEL).sum() == len(inputs) // 5
+    unchanged = all(map(torch.equal, pretrained.values(), network.body.state_dict().values()))
+    assert unchanged == (not gain)
     np.testing.assert_allclose(trained.features_of(inputs), trained.features, atol=1e-4)
-    assert np.array_equal(trained.features, trained.early_features) == (best < 2)
-    calibrated = methods.judge(problem, trained, 0)
-    plain = methods.judge(problem, replace(trained, logit_factors=None), 0)
-    features = torch.from_numpy(trained.features)
-    torch.testing.assert_close(
-        calibrated.head.logits_and_cues(features)[0], 2 * plain.head.logits_and_cues(features)[0]
+    result = methods.judge(problem, trained, 0)
+    logits, plain_logits = (
+        head.logits_and_cues(torch.from_numpy(trained.features))[0]
+        for head in (result.head, audit(trained.features, labels).head)
     )
-    assert calibrated.noise_interval[1] >= 0.9
+    torch.testing.assert_close(logits, (1 + gain) * plain_logits, atol=1e-3, rtol=1e-3)
+    assert (result.noise_interval[1] == 0.9) == bool(gain)

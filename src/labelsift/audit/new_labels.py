@@ -26,18 +26,6 @@ def judge_new_labels(
     likeness: Likeness,
     config: Config = DEFAULTS,
 ) -> tuple[Verdicts, Interval]:
-    """Return the verdicts and the noise interval, by `fit_new_labels`."""
-    fit = fit_new_labels(parts, labels, likeness, config)
-    return verdicts_of(fit), interval_of(fit, np.flatnonzero(labels.given != NO_LABEL))
-
-
-@torch.no_grad()
-def fit_new_labels(
-    parts: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]],
-    labels: Labels,
-    likeness: Likeness,
-    config: Config = DEFAULTS,
-) -> Round:
     """Fit the noise of these labels alone. `parts` are rows, their logits and their head's cues.
 
     The model is the audit's, with the classifier's logits in place of out-of-fold scores.
@@ -57,7 +45,7 @@ def fit_new_labels(
         junk=expit(cues @ TAUGHT_JUNK[:3] + TAUGHT_JUNK[3]),
     )
     labelled = np.flatnonzero(labels.given != NO_LABEL)
-    return (VoteRound if labels.votes else Round).of(
+    fit = (VoteRound if labels.votes else Round).of(
         labels,
         scores,
         evidence,
@@ -66,3 +54,4 @@ def fit_new_labels(
         class_bias=Normal(0, 0),
         logit_weight=Normal(1, config.scale_deviation),  # the classifier is nearly calibrated
     )
+    return verdicts_of(fit), interval_of(fit, labelled)

@@ -1,30 +1,26 @@
-"""Fine-tuning with `auto`, of which only as much is kept as predicts held-out labels better.
+"""Fine-tuning with `auto`, which is kept only if it predicts more held-out labels.
 
-The weights are interpolated between the pretrained and the fine-tuned ones (WiSE-FT, Wortsman et
-al. 2022), so the result is one network, which is as fast as either.
+What is kept is the mean of the pretrained and the fine-tuned weights (WiSE-FT, Wortsman et al.
+2022). It has most of the gain, and fewer of the mistakes that the network was taught.
 """
 
 from copy import deepcopy
 from dataclasses import replace
 
-from torch import Tensor, nn
+import numpy as np
+from torch import Tensor
 
 from labelsift.audit.records import NO_LABEL
 from labelsift.engine.features import learned_features
 from labelsift.errors import LabelsiftError
 from labelsift.methods import held_out_check
 from labelsift.methods.held_out import held_out_rows
+from labelsift.methods.held_out_check import HeldOutCheck
 from labelsift.methods.interface import Problem, Trained
 from labelsift.methods.network_training import baselines_for, job_for, network_for, run_job
 from labelsift.progress import say
 
 HELD_OUT_SHARE = 0.2
-# The share of the fine-tuned weights in each candidate, and what is said if it is chosen.
-CANDIDATES = {
-    0.0: "Fine-tuning has not clearly helped on held-out images, so the pretrained weights stay.",
-    0.5: "The mean of the pretrained and the fine-tuned weights does best on held-out images.",
-    1.0: "The fine-tuned weights do best on held-out images.",
-}
 
 
 def train(problem: Problem) -> Trained:
@@ -40,33 +36,28 @@ def train(problem: Problem) -> Trained:
     job, layers = job_for(network, problem), network.body[network.fixed_layers :]
     baselines, pretrained = baselines_for(job, problem), deepcopy(layers.state_dict())
     job = replace(job, labels=[held_out_check.hidden(labels, held_out) for labels in job.labels])
-    trained, tuned = run_job(job, problem, baselines), deepcopy(layers.state_dict())
+    trained = run_job(job, problem, baselines)
+    layers.load_state_dict(_mean_weights(pretrained, layers.state_dict()))
+    frozen = trained.early_features
+    tuned = learned_features(layers, job.inputs, job.plan, job.device).cpu().numpy()
 
-    _interpolate(layers, pretrained, tuned, 0.5)
-    halfway = learned_features(layers, job.inputs, job.plan, job.device).cpu().numpy()
-    candidates = trained.early_features, halfway, trained.features
-    checks = [held_out_check.check(features, problem, held_out) for features in candidates]
-    best = held_out_check.best_of(checks)
-    share, message = list(CANDIDATES.items())[best]
-    say(message)
-    _interpolate(layers, pretrained, tuned, share)
+    before, after = (held_out_check.check(part, problem, held_out) for part in (frozen, tuned))
+    hits_before, hits_after = (sum(one.hits for one in checks) for checks in (before, after))
+    outcome = f"Held-out labels predicted: {hits_after:,} with fine-tuning, {hits_before:,} without"
+    if hits_after <= hits_before:
+        say(f"{outcome}. The pretrained weights are kept.")
+        layers.load_state_dict(pretrained)
+        return replace(trained, features=frozen)
+    say(f"{outcome}.")
     return replace(
         trained,
-        features=candidates[best],
-        # The fine-tuned weights vouch for the mistakes that they were taught, and the mean less so.
-        early_features=halfway if share else trained.early_features,
-        highest_noise=checks[0].highest_noise,
-        logit_factors=checks[best].logit_factors,
+        features=tuned,
+        # The tuned features tell the classes apart better, but vouch for some wrong labels.
+        early_features=np.hstack([frozen, tuned]),
+        highest_noise=[one.highest_noise for one in before],
+        logit_factors=list(map(HeldOutCheck.logit_factor_to_match, after, before)),
     )
 
 
-def _interpolate(
-    layers: nn.Module, start: dict[str, Tensor], end: dict[str, Tensor], share: float
-) -> None:
-    """Give `layers` the weights at `share` of the way. Batch norm's counters are no weights."""
-    layers.load_state_dict(
-        {
-            name: start[name].to(value).lerp(value, share) if value.is_floating_point() else value
-            for name, value in end.items()
-        }
-    )
+def _mean_weights(first: dict[str, Tensor], second: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: (first[name].to(value) + value) / 2 for name, value in second.items()}

@@ -1,26 +1,41 @@
-"""How well a set of features predicts labels that no training has seen, under the noise model."""
+"""How the audit's classifier does on images whose labels no training has seen."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
 
 from labelsift.audit import audit
-from labelsift.audit.config import DEFAULTS
-from labelsift.audit.estimation import log_likelihood
-from labelsift.audit.likeness import Likeness
-from labelsift.audit.new_labels import fit_new_labels
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.methods.interface import Problem
 from labelsift.progress import showing
 
+LOGIT_FACTORS = (1, 4)  # the bounds; a model that is right more often need not be less confident
+
 
 @dataclass(frozen=True)
 class HeldOutCheck:
-    log_likelihoods: np.ndarray  # of each held-out image's labels, summed over the attributes
-    logit_factors: list[float]  # by attribute: 1 / the temperature that fits those labels best
-    highest_noise: list[float]  # by attribute: the upper end of the noise interval
+    """Of one set of features, for one attribute."""
+
+    logits: Tensor  # of the held-out images
+    hits: int  # how many of their labels are predicted
+    highest_noise: float  # the upper end of the noise interval
+
+    def confidence(self, logit_factor: float = 1) -> float:
+        return float((logit_factor * self.logits.double()).softmax(1).amax(1).mean())
+
+    def logit_factor_to_match(self, other: "HeldOutCheck") -> float:
+        """Return the factor on the logits that makes them at least as confident as the `other`.
+
+        A temperature that is fitted to the labels would take human errors for the model's.
+        """
+        wanted = other.confidence()
+        result = minimize_scalar(
+            lambda factor: abs(self.confidence(factor) - wanted), bounds=LOGIT_FACTORS
+        )
+        return float(result.x)
 
 
 def hidden(labels: Labels, held_out: np.ndarray) -> Labels:
@@ -30,27 +45,13 @@ def hidden(labels: Labels, held_out: np.ndarray) -> Labels:
 
 
 @torch.no_grad()
-def check(features: np.ndarray, problem: Problem, held_out: np.ndarray) -> HeldOutCheck:
-    """Fit the audit's classifier to the other rows, and the noise model to the `held_out` ones."""
-    rows, logit_factors, highest_noise = np.flatnonzero(held_out), [], []
-    log_likelihoods, seed, device = np.zeros(len(rows)), problem.settings.seed, problem.device
+def check(features: np.ndarray, problem: Problem, held_out: np.ndarray) -> list[HeldOutCheck]:
+    """Audit the other rows of each attribute, and classify the `held_out` ones."""
+    checks, seed, device = [], problem.settings.seed, problem.device
     for labels in problem.labels:
         with showing(False):
             result = audit(features, hidden(labels, held_out), seed=seed, device=device)
-        logits, cues = result.head.logits_and_cues(torch.from_numpy(features[rows]))
-        fit = fit_new_labels(
-            [(np.arange(len(rows)), logits.numpy(), cues.numpy())],
-            Labels.plain(labels.given[rows], labels.n_classes),
-            Likeness.from_means(result.class_means, result.inseparable, DEFAULTS),
-        )
-        log_likelihoods += log_likelihood(fit.model, fit.evidence).numpy()
-        logit_factors.append(float(fit.model.parameters.logit_weight))
-        highest_noise.append(result.noise_interval[1])
-    return HeldOutCheck(log_likelihoods, logit_factors, highest_noise)
-
-
-def best_of(checks: Sequence[HeldOutCheck]) -> int:
-    """Return the place of the best check, or 0 unless it beats the first by a standard error."""
-    gains = np.array([other.log_likelihoods - checks[0].log_likelihoods for other in checks])
-    best = int(gains.sum(1).argmax())
-    return best if gains[best].sum() > np.linalg.norm(gains[best]) else 0
+        logits, _ = result.head.logits_and_cues(torch.from_numpy(features[held_out]))
+        hits = int((logits.argmax(1).numpy() == labels.best[held_out]).sum())
+        checks.append(HeldOutCheck(logits, hits, result.noise_interval[1]))
+    return checks

@@ -54,5 +54,5 @@ class Trained:
     early_features: np.ndarray  # from before the labels were memorised; the verdicts rest on these
     # Where even those may have learned wrong labels: how far up the noise interval must reach.
     highest_noise: list[float] | None = None
-    # On the logits of the audit's classifier, where they were fitted to held-out labels.
+    # On the logits of the audit's classifier, where held-out images have calibrated it.
     logit_factors: list[float] | None = None
