@@ -87,8 +87,8 @@ class Config:
 
     # Compute budgets. More gains little, and costs time or memory in proportion.
     landmarks: int = 1500  # of the kernel; the time grows with their square
-    # A larger set lends the regression a sample of about this size, and at least so many rows of
-    # each class. With over fifty rows for each landmark, more rows hardly change the fit.
+    # In a larger set, the regression is fitted to a sample of about this size, with at least so
+    # many rows of each class. Beyond fifty rows for each landmark, more hardly change the fit.
     regression_rows: int = 100_000
     regression_rows_per_class: int = 1000
     folds: int = 5

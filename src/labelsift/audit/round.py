@@ -59,10 +59,8 @@ class Round:
         """
         nothing = np.zeros(len(self.labels.given), np.float32)
         evidence = self.evidence.with_cues(deviation=nothing, linear_surprise=nothing + np.nan)
-        targets, scores = (
-            replace(self, evidence=evidence).posterior()[rows],
-            self.scores.subset(rows),
-        )
+        targets = replace(self, evidence=evidence).posterior()[rows]
+        scores = self.scores.subset(rows)
         if outsiders is not None:
             targets[outsiders[rows]] = np.eye(targets.shape[1])[-1]
         trusted, n_classes = self.labels.trusted[rows, None], self.labels.n_classes
