@@ -44,12 +44,12 @@ def test_groups_too_large_to_hold_out_are_refused_before_training(tmp_path):
         methods.train(problem)
 
 
-@pytest.mark.parametrize("gain", [0, 1])
-def test_fine_tuning_is_kept_and_calibrated_only_if_it_gains(gain, monkeypatch, tmp_path):
+@pytest.mark.parametrize("kept", [False, True])
+def test_fine_tuning_is_kept_and_calibrated_unless_it_loses(kept, monkeypatch, tmp_path):
     *images, labels = pictures(tmp_path)
     tiny = Settings(mode="scratch", backbone="conv6-narrow", image_size=8)
     network, taught = build_network(tiny, [2]), []
-    checks = iter([HeldOutCheck(2 * torch.eye(2), 5, 0.9), HeldOutCheck(torch.eye(2), 5 + gain, 0)])
+    checks = iter([HeldOutCheck(2 * torch.eye(2), 5, 0.9), HeldOutCheck(torch.eye(2), 4 + kept, 0)])
     monkeypatch.setattr(checked_finetune, "network_for", lambda _: network)
     monkeypatch.setattr(held_out_check, "check", lambda *_: [next(checks)])
     inputs = TrainingImages(*images, network.preprocessing)
@@ -61,12 +61,12 @@ def test_fine_tuning_is_kept_and_calibrated_only_if_it_gains(gain, monkeypatch, 
 
     assert (taught[0] == NO_LABEL).sum() == len(inputs) // 5
     unchanged = all(map(torch.equal, pretrained.values(), network.body.state_dict().values()))
-    assert unchanged == (not gain)
+    assert unchanged == (not kept)
     np.testing.assert_allclose(trained.features_of(inputs), trained.features, atol=1e-4)
     result = methods.judge(problem, trained, 0)
     logits, plain_logits = (
         head.logits_and_cues(torch.from_numpy(trained.features))[0]
         for head in (result.head, audit(trained.features, labels).head)
     )
-    torch.testing.assert_close(logits, (1 + gain) * plain_logits, atol=1e-3, rtol=1e-3)
-    assert (result.noise_interval[1] == 0.9) == bool(gain)
+    torch.testing.assert_close(logits, (1 + kept) * plain_logits, atol=1e-3, rtol=1e-3)
+    assert (result.noise_interval[1] == 0.9) == kept

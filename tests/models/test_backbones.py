@@ -114,7 +114,7 @@ def test_fine_tuning_starts_from_the_frozen_features_and_trains_the_last_blocks_
 def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_path):
     available(DINO)
     test = write_colours(tmp_path / "test", {}, 5, seed=1)
-    options = {"mode": "finetune", "image_size": 56, "epochs": 2, "test": test}
+    options = {"mode": "finetune", "image_size": 28, "epochs": 2, "test": test}
     run = labelsift.fit(shared_colours, tmp_path / "run", **options)
     assert flags(run.samples) == FLIPPED
     assert run.figures["label"]["comparison"]["plain_accuracy"] > 0.9
@@ -122,7 +122,7 @@ def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_pat
     assert predicted.prediction == "red"
     run.export(tmp_path / "model.onnx", format="onnx")
     image = Image.open(shared_colours / "red/0.png").convert("RGB")
-    pixels = available(DINO, 56).preprocessing.pixels(image)[None]
+    pixels = available(DINO, 28).preprocessing.pixels(image)[None]
     exported = InferenceSession(tmp_path / "model.onnx").run(None, {"image": pixels})[0]
     assert exported.max() == pytest.approx(predicted.confidence, abs=0.02)
 

@@ -1,4 +1,4 @@
-"""Fine-tuning with `auto`, which is kept only if it predicts more held-out labels.
+"""Fine-tuning with `auto`, which is undone if it predicts fewer held-out labels.
 
 What is kept is the mean of the pretrained and the fine-tuned weights (WiSE-FT, Wortsman et al.
 2022). It has most of the gain, and fewer of the mistakes that the network was taught.
@@ -44,7 +44,7 @@ def train(problem: Problem) -> Trained:
     before, after = (held_out_check.check(part, problem, held_out) for part in (frozen, tuned))
     hits_before, hits_after = (sum(one.hits for one in checks) for checks in (before, after))
     outcome = f"Held-out labels predicted: {hits_after:,} with fine-tuning, {hits_before:,} without"
-    if hits_after <= hits_before:
+    if hits_after < hits_before:
         say(f"{outcome}. The pretrained weights are kept.")
         layers.load_state_dict(pretrained)
         return replace(trained, features=frozen)
