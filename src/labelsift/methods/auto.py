@@ -27,8 +27,8 @@ def _outsider_share(probabilities: Tensor) -> Tensor:
 
 
 class Auto(Audited):
-    """A doubted label is withheld, unless the network supports it. Its image learns the classes
-    that it resembles instead, or, as far as it is an outsider, to resemble none.
+    """A doubted label is withheld, unless the network supports it or its row is an anchor. As far
+    as its image is an outsider, it learns to resemble no class.
 
     A network comes to vouch for the labels it has memorised, and its features with it. So a later
     audit may raise the doubt of any label, but never lower it for one that has been believed.
