@@ -12,7 +12,6 @@ from labelsift.audit import audit
 from labelsift.audit.records import NO_LABEL, Labels
 from labelsift.config import Settings
 from labelsift.engine.images import TrainingImages
-from labelsift.errors import LabelsiftError
 from labelsift.methods import checked_finetune, held_out_check
 from labelsift.methods.held_out_check import HeldOutCheck, check
 from labelsift.models.network import build_network
@@ -37,24 +36,33 @@ def test_confidence_is_raised_to_that_of_the_pretrained_features_and_never_lower
     assert sure.logit_factor_to_match(timid) == pytest.approx(1, abs=1e-3)
 
 
-def test_groups_too_large_to_hold_out_are_refused_before_training(tmp_path):
-    labels = replace(Labels.plain(np.arange(40) % 2, 2), groups=np.arange(40) // 20)
-    problem = methods.Problem(None, [labels], Settings(mode="finetune"), CPU, tmp_path / "state")
-    with pytest.raises(LabelsiftError, match="too few images or groups"):
-        methods.train(problem)
+def tiny_fine_tuning(monkeypatch, tmp_path):
+    """Return a small network that stands in for a pretrained one, and the problem of tuning it."""
+    *images, labels = pictures(tmp_path)
+    tiny = Settings(mode="scratch", backbone="conv6-narrow", image_size=8)
+    network = build_network(tiny, [2])
+    monkeypatch.setattr(checked_finetune, "network_for", lambda _: network)
+    inputs = TrainingImages(*images, network.preprocessing)
+    settings = replace(tiny, mode="finetune", epochs=2, precision="float32")
+    return network, methods.Problem(inputs, [labels], settings, CPU, tmp_path / "state")
+
+
+def test_with_groups_too_large_to_hold_out_fine_tuning_is_kept_unchecked(monkeypatch, tmp_path):
+    network, problem = tiny_fine_tuning(monkeypatch, tmp_path)
+    problem = replace(problem, labels=[replace(problem.labels[0], groups=np.arange(48) // 16)])
+    pretrained = deepcopy(network.body.state_dict())
+    trained = methods.train(problem)
+    assert not all(map(torch.equal, pretrained.values(), network.body.state_dict().values()))
+    np.testing.assert_allclose(trained.features_of(problem.inputs), trained.features, atol=1e-4)
+    assert len(methods.judge(problem, trained, 0).verdicts.kinds) == 48
 
 
 @pytest.mark.parametrize("kept", [False, True])
 def test_fine_tuning_is_kept_and_calibrated_unless_it_loses(kept, monkeypatch, tmp_path):
-    *images, labels = pictures(tmp_path)
-    tiny = Settings(mode="scratch", backbone="conv6-narrow", image_size=8)
-    network, taught = build_network(tiny, [2]), []
+    network, problem = tiny_fine_tuning(monkeypatch, tmp_path)
+    inputs, (labels,), taught = problem.inputs, problem.labels, []
     checks = iter([HeldOutCheck(2 * torch.eye(2), 5, 0.9), HeldOutCheck(torch.eye(2), 4 + kept, 0)])
-    monkeypatch.setattr(checked_finetune, "network_for", lambda _: network)
     monkeypatch.setattr(held_out_check, "check", lambda *_: [next(checks)])
-    inputs = TrainingImages(*images, network.preprocessing)
-    settings = replace(tiny, mode="finetune", epochs=2, precision="float32")
-    problem = methods.Problem(inputs, [labels], settings, CPU, tmp_path / "state")
     problem = replace(problem, observe=lambda _, learner: taught.append(learner.methods[0].labels))
     pretrained = deepcopy(network.body.state_dict())
     trained = methods.train(problem)

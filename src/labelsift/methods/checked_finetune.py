@@ -12,7 +12,6 @@ from torch import Tensor
 
 from labelsift.audit.records import NO_LABEL
 from labelsift.engine.features import learned_features
-from labelsift.errors import LabelsiftError
 from labelsift.methods import held_out_check
 from labelsift.methods.held_out import held_out_rows
 from labelsift.methods.held_out_check import HeldOutCheck
@@ -27,11 +26,6 @@ def train(problem: Problem) -> Trained:
     seed = problem.settings.seed
     fullest = max(problem.labels, key=lambda labels: (labels.given != NO_LABEL).sum())
     held_out = held_out_rows(fullest.groups, fullest.given, HELD_OUT_SHARE, seed, fewest=0)
-    if not held_out.any():
-        raise LabelsiftError(
-            "Fine-tuning is checked on a fifth of the labelled images, and there are too few "
-            "images or groups to hold any out. Add some, or use --mode frozen."
-        )
     network = network_for(problem)
     job, layers = job_for(network, problem), network.body[network.fixed_layers :]
     baselines, pretrained = baselines_for(job, problem), deepcopy(layers.state_dict())
@@ -40,6 +34,9 @@ def train(problem: Problem) -> Trained:
     layers.load_state_dict(_mean_weights(pretrained, layers.state_dict()))
     frozen = trained.early_features
     tuned = learned_features(layers, job.inputs, job.plan, job.device).cpu().numpy()
+    if not held_out.any():
+        say("There are too few images or groups to hold any out, so fine-tuning is kept unchecked.")
+        return replace(trained, features=tuned)
 
     before, after = (held_out_check.check(part, problem, held_out) for part in (frozen, tuned))
     hits_before, hits_after = (sum(one.hits for one in checks) for checks in (before, after))
