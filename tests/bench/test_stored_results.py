@@ -1,0 +1,23 @@
+"""The published record in results/."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+RESULTS = Path(__file__).parents[2] / "results"
+TABLES = sorted(RESULTS.glob("*.csv"))
+
+
+def test_the_tables_use_every_cell_and_each_cell_names_its_commit():
+    cells = {file.stem: json.loads(file.read_bytes()) for file in RESULTS.glob("cells/*.json")}
+    assert set(pd.concat(map(pd.read_csv, TABLES)).cell) == set(cells)
+    assert all(re.fullmatch("[0-9a-f]{40}", cell["commit"] or "") for cell in cells.values())
+
+
+@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.stem)
+def test_each_figure_has_one_run_of_each_seed_and_at_least_three_seeds(table):
+    for seeds in pd.read_csv(table).groupby(["row", "heading"]).seed.agg(sorted):
+        assert seeds == list(range(max(len(seeds), 3)))
