@@ -181,6 +181,6 @@ def plain_training(
     features: np.ndarray, labels: Labels, balance: bool, seed: int, device: torch.device = CPU
 ) -> Audit:
     """Fit the baseline, which is trained on the given labels: the same model without noise."""
-    untrusted = replace(labels, trusted=np.full(len(features), NO_LABEL), votes=None)
+    untrusted = replace(labels.without_trusted(), votes=None)
     with showing(False):
         return audit(features, untrusted, balance, seed, NOISE_FREE, device=device)

@@ -86,6 +86,9 @@ class Labels:
         votes = self.votes and self.votes.subset(rows)
         return replace(self, votes=votes, **{name: value[rows] for name, value in by_row.items()})
 
+    def without_trusted(self) -> "Labels":
+        return replace(self, trusted=np.full(len(self.given), NO_LABEL))
+
     def independent(self) -> np.ndarray:
         """Mask all rows but the further copies that carry the same label."""
         if self.sources is None:

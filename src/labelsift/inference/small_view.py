@@ -11,7 +11,6 @@ from labelsift.data import Dataset
 from labelsift.engine.embedder import Embedder
 from labelsift.errors import LabelsiftError
 from labelsift.inference.classifier import Classifier
-from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 
 ARRAYS = ("small_view_weights", "small_view_offset")  # the alignment, among the run's arrays
@@ -66,10 +65,6 @@ class SmallView:
             return still_readable(full.alone(images.store, paths, AT_FULL_SIZE))
 
         return replace(small, features=self.completed(small.features, classifier, at_full_size))
-
-
-def at_size(spec: BackboneSpec, size: int) -> BackboneSpec:
-    return replace(spec, preprocessing=spec.preprocessing.at_size(size))
 
 
 def still_readable(embedded: Embedded) -> np.ndarray:

@@ -15,7 +15,7 @@ from labelsift.errors import LabelsiftError
 from labelsift.inference.classifier import Classifier
 from labelsift.inference.merging import CLASS_ARRAYS, merged_arrays
 from labelsift.inference.new_images import embed_items, embed_readable
-from labelsift.inference.small_view import SmallView, at_size
+from labelsift.inference.small_view import SmallView
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.embedding import Embedded
 from labelsift.models.hardware import choose_device
@@ -104,7 +104,7 @@ class LoadedModel:
     def _first_pass(self) -> tuple[Embedder, Embedder]:
         if not (view := self._small_view):
             return self._full_size
-        many, few = self._embedders(at_size(self.spec, view.image_size))
+        many, few = self._embedders(self.spec.at_size(view.image_size))
         return many.followed_by(self._full_size[0], view.doubtful_share), few
 
     def _embedders(self, spec: BackboneSpec) -> tuple[Embedder, Embedder]:

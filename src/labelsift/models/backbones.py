@@ -27,6 +27,9 @@ class BackboneSpec:
     def seeing(self, resize: str | None, white_level: float | None) -> "BackboneSpec":
         return replace(self, preprocessing=self.preprocessing.seeing(resize, white_level))
 
+    def at_size(self, size: int | None) -> "BackboneSpec":
+        return replace(self, preprocessing=self.preprocessing.at_size(size))
+
     @property
     def is_folder(self) -> bool:
         return Path(self.name).is_absolute()
@@ -74,7 +77,7 @@ def resolve(name: str, image_size: int | None = None, pretrained: bool = True) -
     spec = _at_its_own_size(name)
     if pretrained:
         check_image_size(spec.name, spec.config, spec.preprocessing.size, image_size)
-    return replace(spec, preprocessing=spec.preprocessing.at_size(image_size))
+    return spec.at_size(image_size)
 
 
 def _at_its_own_size(name: str) -> BackboneSpec:

@@ -18,7 +18,7 @@ from labelsift.config import Settings
 from labelsift.data import Dataset
 from labelsift.engine.distributed import on_first
 from labelsift.engine.embedder import Embedder
-from labelsift.inference.small_view import AT_FULL_SIZE, SmallView, at_size, still_readable
+from labelsift.inference.small_view import AT_FULL_SIZE, SmallView, still_readable
 from labelsift.models.backbones import BackboneSpec
 from labelsift.models.dinov2 import small_view_size
 from labelsift.models.embedding import Embedded
@@ -105,7 +105,7 @@ def plan_two_passes(
         return None
     if not (size := small_view_size(spec)):
         return None
-    small = Embedder.frozen(at_size(spec, size), device, full.backbone["precision"])
+    small = Embedder.frozen(spec.at_size(size), device, full.backbone["precision"])
     wanted = max(TRIAL_IMAGES, TRIAL_PER_CLASS * max(part.n_classes for part in labels))
     rows = sample(labelled, min(wanted, len(images) // 2), settings.seed)
     some = Dataset(images.store, [images.paths[row] for row in rows], {})
@@ -143,9 +143,8 @@ def _quick_audit(
     """Return which images are doubtful in any attribute, and each one's flags by attribute."""
 
     def audited(part: Labels) -> Audit:
-        untrusted = replace(part, trusted=np.full(len(features), NO_LABEL))
         with showing(False):
-            return audit(features, untrusted, seed=seed, config=ONE_ROUND)
+            return audit(features, part.without_trusted(), seed=seed, config=ONE_ROUND)
 
     results = [audited(part) for part in labels]
     doubtful = np.any(list(map(doubtful_labels, results, labels)), axis=0)
