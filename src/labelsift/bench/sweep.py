@@ -25,6 +25,7 @@ class Choice:
 
     seeds: int | None = None
     methods: Collection[str] = ()
+    rows: Collection[str] = ()
     columns: Collection[str] = ()
     part: tuple[int, int] = (1, 1)  # the first of one
     nothing: bool = False
@@ -43,8 +44,11 @@ def sweep(
 ) -> Path:
     """Run the chosen cells, write the report, and return its Markdown file."""
     _check_names("--scale", [scale], list(experiment.scales))
-    here = [name for name, column in experiment.columns.items() if column.runs_at(scale)]
-    _check_names("--column", choice.columns, here)
+    for option, given, lines in (
+        ("--row", choice.rows, experiment.rows),
+        ("--column", choice.columns, experiment.columns),
+    ):
+        _check_names(option, given, [name for name, line in lines.items() if line.runs_at(scale)])
     _check_names("--method", choice.methods, list(METHODS))
     for source in (folders.data, folders.outsiders):
         if source and folders.out.resolve().is_relative_to(source.resolve()):
@@ -83,6 +87,7 @@ def _chosen(grid: Grid, choice: Choice, seeds: int) -> list[Entry]:
         if (
             cell.task.seed < seeds
             and (not choice.methods or cell.settings.method in choice.methods)
+            and (not choice.rows or entry.row in choice.rows)
             and (not choice.columns or entry.column in choice.columns)
         ):
             check_settings(cell.settings)  # before any cell runs

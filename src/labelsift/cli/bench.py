@@ -29,7 +29,7 @@ def bench(
         Option(metavar="DIR", help="Images of other classes, or a folder of such sets."),
     ] = None,
     scale: Annotated[
-        str, Option(metavar="smoke|small|paper", help="The size of the experiment.")
+        str, Option(metavar="smoke|small|medium|paper", help="The size of the experiment.")
     ] = "small",
     device: Device = "auto",
     list_all: Annotated[bool, Option("--list", help="List the experiments.")] = False,
@@ -44,6 +44,10 @@ def bench(
             help="Only this method, added if it has no row; repeatable.",
             rich_help_panel=CHOICE,
         ),
+    ] = None,
+    row: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this row; repeatable.", rich_help_panel=CHOICE),
     ] = None,
     column: Annotated[
         list[str] | None,
@@ -105,7 +109,7 @@ def bench(
         "unlabeled": unlabeled or (),
     }
     share = int(numbers[1]), int(numbers[2])
-    choice = Choice(seeds, method or (), column or (), share, report_only)
+    choice = Choice(seeds, method or (), row or (), column or (), share, report_only)
     with showing():
         report = sweep(loaded, scale, Folders(data, out, outsiders, table_columns), choice, device)
     echo(report)
