@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from labelsift.models import hub
 from labelsift.models.backbones import BackboneSpec
+from labelsift.models.hardware import has_matrix_unit
 from labelsift.models.packed import PackedLinear
 
 # DINOv2 was trained with positions resized by a factor this much too large. transformers leaves
@@ -129,11 +130,14 @@ class Block(nn.Module):
         self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.up, self.down = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.activation: nn.Module = nn.GELU()
+        # In bfloat16 on a CPU, explicit products are twice as fast as scaled_dot_product_attention,
+        # unless that can use AMX.
+        self.tokens_written_out = 0 if has_matrix_unit() else MAX_TOKENS_WRITTEN_OUT
 
     def pack(self) -> None:
         for name, layer in list(self.named_children()):
             if isinstance(layer, nn.Linear):
-                self.add_module(name, PackedLinear(layer, gelu=layer is self.up))
+                self.add_module(name, PackedLinear(layer, "exact" if layer is self.up else None))
         self.activation = nn.Identity()
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -143,8 +147,7 @@ class Block(nn.Module):
             tokens, query = tokens[:, :1], query[:, :, :1]
         if torch.compiler.is_exporting():  # ONNX Runtime folds this form into two products
             mixed = (query @ key.transpose(2, 3) * key.shape[3] ** -0.5).softmax(-1) @ value
-        elif key.is_cpu and key.dtype == torch.bfloat16 and key.shape[2] <= MAX_TOKENS_WRITTEN_OUT:
-            # Here, explicit products are twice as fast as scaled_dot_product_attention.
+        elif key.is_cpu and key.dtype == torch.bfloat16 and key.shape[2] <= self.tokens_written_out:
             mixed = (query * key.shape[3] ** -0.5 @ key.transpose(2, 3)).softmax(-1) @ value
         else:
             mixed = F.scaled_dot_product_attention(query, key, value)

@@ -97,3 +97,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     supported = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # private, so it may go
     return device.type == "cpu" and supported is not None and supported()
+
+
+def has_matrix_unit() -> bool:
+    """Return whether the CPU has Intel's AMX."""
+    supported = getattr(torch.cpu, "_is_amx_tile_supported", None)  # private, so it may go
+    return supported is not None and supported()
