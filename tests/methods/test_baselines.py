@@ -66,7 +66,8 @@ def test_forward_passes_the_prediction_through_the_noise():
 
 def test_backward_is_the_loss_on_the_true_class_where_the_labels_follow_the_matrix():
     given = torch.tensor([0] * 7 + [1] * 2 + [2])  # the first row of NOISE
-    method = make("backward", NOISE, labels=Labels.plain(given.numpy(), 3))
+    labels = Labels.plain(given.numpy(), 3)
+    method = make("backward", NOISE, labels=labels, transitions=NOISE.tolist())
     actual = method.loss(None, LOGITS[:1].repeat(10, 1), given, torch.arange(10))
     assert_close(actual, -CHANCES[0, 0].log())
 
@@ -78,9 +79,18 @@ def test_memorising_the_labels_does_not_take_the_backward_loss_below_zero():
 @pytest.mark.parametrize("diagonal", [1 / 3, 0.34])
 def test_backward_mixes_a_nearly_singular_estimate_with_just_enough_identity(diagonal):
     estimate = torch.full((3, 3), (1 - diagonal) / 2).fill_diagonal_(diagonal)
-    inverse = make("backward", estimate).inverse
+    inverse = make("backward", estimate, labels=Labels.plain(np.arange(6) % 3, 3)).inverse
     assert 4 < inverse.abs().sum(1).max() <= 5
     assert_close(inverse.sum(1), torch.ones(3))
+
+
+def test_backward_lets_no_estimate_explain_a_class_away_but_believes_a_given_matrix():
+    matrix = [[0.55, 0.0, 0.45], [0.0, 0.55, 0.45], [0.0, 0.0, 1.0]]
+    labels, transitions = Labels.plain(np.arange(30) % 3, 3), torch.tensor(matrix)
+    given = make("backward", transitions, labels=labels, transitions=matrix).inverse
+    assert_close(given, transitions.inverse())
+    assert given.mean(0)[2] < 0
+    assert 1 / 6 <= make("backward", transitions, labels=labels).inverse.mean(0)[2] < 1 / 4
 
 
 def test_backward_mixes_in_at_least_the_identity_share_that_is_set():

@@ -21,6 +21,7 @@ FIRST_MODEL = "first model"
 # need 2.4 at a rate of 40%, and 4.6 at 60%.
 LARGEST_WEIGHT = 5
 IDENTITY_STEPS = 20
+LEAST_SHARE_KEPT = 0.5  # the least ratio of a class's estimated share to its share of the labels
 
 
 def estimate_transitions(probabilities: Tensor, percentile: float, shares: Tensor) -> Tensor:
@@ -76,15 +77,24 @@ class Forward(WithTransitions):
         return -floored_log(pick(logits.softmax(1) @ self.transitions, labels))
 
 
-def bounded_inverse(transitions: Tensor, least_identity_share: float) -> Tensor:
+def bounded_inverse(
+    transitions: Tensor, least_identity_share: float, label_counts: Tensor | None = None
+) -> Tensor:
     """Invert the matrix, mixed with as little of the identity as keeps the weights moderate.
 
     A weak first model gives a nearly singular estimate, whose inverse would drown the gradient.
+    An estimate can also explain all labels of a class by errors of the others, and that class would
+    never be predicted. With `label_counts`, the mixing goes on until each keeps enough of them.
     """
     identity = torch.eye(len(transitions), dtype=torch.float64)
     for share in np.linspace(least_identity_share, 1, IDENTITY_STEPS + 1):
         inverse, singular = torch.linalg.inv_ex(transitions.double().lerp(identity, share))
-        if not singular and inverse.abs().sum(1).max() <= LARGEST_WEIGHT:
+        if singular or inverse.abs().sum(1).max() > LARGEST_WEIGHT:
+            continue
+        if (
+            label_counts is None
+            or (label_counts @ inverse >= LEAST_SHARE_KEPT * label_counts).all()
+        ):
             break
     return inverse.float()
 
@@ -94,9 +104,11 @@ class Backward(WithTransitions):
 
     def __init__(self, task: Task, transitions: Tensor) -> None:
         super().__init__(task, transitions)
-        self.constant(
-            "inverse", bounded_inverse(transitions, self.settings.backward_identity_share)
-        )
+        counts = None
+        if self.settings.transitions is None:
+            counts = self.labels[self.labels >= 0].bincount(minlength=self.n_classes).double()
+        least = self.settings.backward_identity_share
+        self.constant("inverse", bounded_inverse(transitions, least, counts))
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """Sum an estimate of the loss on each true class, none of which may fall below zero.
