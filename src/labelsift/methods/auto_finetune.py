@@ -2,13 +2,13 @@
 
 Fine-tuning is undone if it predicts fewer held-out labels. Otherwise the mean of the pretrained and
 the fine-tuned weights is kept (WiSE-FT, Wortsman et al. 2022). It has most of the gain, and fewer
-of the mistakes that the network was taught.
+of the mistakes that the network was taught. Only the classifier reads the tuned features. They
+vouch for the wrong labels that were taught, so the verdicts stay those of the pretrained ones.
 """
 
 from copy import deepcopy
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -78,14 +78,8 @@ def train(problem: Problem) -> TrainedNetwork:
         layers.load_state_dict(pretrained)
         return replace(trained, features=frozen)
     say(f"{outcome}.")
-    return replace(
-        trained,
-        features=tuned,
-        # The tuned features tell the classes apart better, but vouch for some wrong labels.
-        early_features=np.hstack([frozen, tuned]),
-        highest_noise=[one.highest_noise for one in before],
-        logit_factors=list(map(HeldOutCheck.logit_factor_to_match, after, before)),
-    )
+    factors = list(map(HeldOutCheck.logit_factor_to_match, after, before))
+    return replace(trained, features=tuned, logit_factors=factors)
 
 
 def _mean_weights(first: dict[str, Tensor], second: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -21,7 +21,6 @@ class HeldOutCheck:
 
     logits: Tensor  # of the held-out images
     hits: int  # how many of their labels are predicted
-    highest_noise: float  # the upper end of the noise interval
 
     def confidence(self, logit_factor: float = 1) -> float:
         return float((logit_factor * self.logits.double()).softmax(1).amax(1).mean())
@@ -53,5 +52,5 @@ def check(features: np.ndarray, problem: Problem, held_out: np.ndarray) -> list[
             result = audit(features, hidden(labels, held_out), seed=seed, device=device)
         logits, _ = result.head.logits_and_cues(torch.from_numpy(features[held_out]))
         hits = int((logits.argmax(1).numpy() == labels.best[held_out]).sum())
-        checks.append(HeldOutCheck(logits, hits, result.noise_interval[1]))
+        checks.append(HeldOutCheck(logits, hits))
     return checks

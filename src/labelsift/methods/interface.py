@@ -46,8 +46,8 @@ class Trained:
     features: np.ndarray  # (n, d) float32, of the training images
     early_features: np.ndarray  # from before the labels were memorised; the verdicts rest on these
     baselines: list[BaselineModel | None]  # None where there is nothing fair to compare on
-    # Where even the early features may vouch for wrong labels: how far up the interval must reach.
-    highest_noise: list[float] | None = None
+    # If even the early features may vouch for wrong labels, the noise interval has no upper end.
+    bounds_noise: bool = True
     # On the logits of the audit's classifier, where held-out images have calibrated it.
     logit_factors: list[float] | None = None
 

@@ -29,11 +29,10 @@ def judge(
     if trained.logit_factors:
         result.head.scale.mul_(trained.logit_factors[attribute])
         result.head.biases.mul_(trained.logit_factors[attribute])
-    if trained.highest_noise:
-        highest = trained.highest_noise[attribute]
+    if not trained.bounds_noise:
         noise_interval, prior_interval = (
-            (interval[0], max(interval[1], highest))
-            for interval in (result.noise_interval, result.prior_interval)
+            (result.noise_interval[0], 1.0),
+            (result.prior_interval[0], 1.0),
         )
         result = replace(result, noise_interval=noise_interval, prior_interval=prior_interval)
     return result

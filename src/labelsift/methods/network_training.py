@@ -80,7 +80,7 @@ def run_job(
         noise_units=[method.noise_units() for method in methods],
         baselines=baselines,
         early_features=early_features.load(),
-        highest_noise=None if bounds_noise else [1.0] * len(methods),
+        bounds_noise=bounds_noise,
     )
 
 
