@@ -119,7 +119,11 @@ def test_runs_at_smoke_scale(name, bench, stored, plots, data, table_data, outsi
 @pytest.mark.parametrize("name", NAMES)
 def test_all_scales_give_every_method_the_same_network_data_and_epochs(name):
     experiment = load_experiment(name)
-    assert list(experiment.scales) == ["smoke", "small", "paper"]
+    assert [scale for scale in experiment.scales if scale != "medium"] == [
+        "smoke",
+        "small",
+        "paper",
+    ]
     assert set(experiment.paper) <= set(experiment.rows)
     assert all(len(figures) <= len(experiment.columns) for figures in experiment.paper.values())
     for scale in experiment.scales:

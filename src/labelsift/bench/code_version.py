@@ -19,10 +19,16 @@ def code_digest(method: str, source: Path = SOURCE) -> str:
     code, pending = {REGISTRY: ""}, [RUNNER, METHODS[method].__module__]
     while pending:
         if (name := pending.pop()) not in code and (file := _file_of(name, source)):
-            tree = ast.parse(file.read_bytes())
-            code[name] = _without_docstrings(tree)
-            pending.extend(_imported(tree))
+            code[name], imported = _parsed(file.read_bytes())
+            pending.extend(imported)
     return hashlib.sha256(repr(sorted(code.items())).encode()).hexdigest()[:16]
+
+
+@cache
+def _parsed(content: bytes) -> tuple[str, list[str]]:
+    """Return a module's code, and what it imports. The methods share most of their modules."""
+    tree = ast.parse(content)
+    return _without_docstrings(tree), list(_imported(tree))
 
 
 def _file_of(module: str, source: Path) -> Path | None:
