@@ -2,6 +2,7 @@
 
 python benchmarks/large_sets.py audit ROWS CLASSES [--from-disk float16] [--against CHECKOUT]
 python benchmarks/large_sets.py copies ROWS [--against CHECKOUT]
+python benchmarks/large_sets.py job ROWS [--against CHECKOUT]
 python benchmarks/large_sets.py queue ROWS [--against CHECKOUT]
 
 Each measurement has a process of its own, so that it can import another checkout of labelsift.
@@ -82,6 +83,43 @@ def copies(rows: int) -> tuple[float, str]:
     return seconds, f"{matched.mean():.1%} of the copies found"
 
 
+def write_pictures(folder: Path, rows: int, classes: int) -> set[str]:
+    """Write class folders of 32 px pictures, and return the paths of the flipped fifth."""
+    rng, flipped = np.random.default_rng(0), set()
+    looks = rng.normal(128, 20, (classes, 8, 8, 3))
+    for name in range(classes):
+        (folder / str(name)).mkdir(parents=True)
+    for row in range(rows):
+        true = row % classes
+        given = (true + rng.integers(1, classes)) % classes if rng.random() < 0.2 else true
+        coarse = rng.normal(looks[true], 40).clip(0, 255).astype(np.uint8)
+        picture = Image.fromarray(coarse).resize((32, 32), Image.Resampling.BILINEAR)
+        picture.save(folder / (path := f"{given}/{row:08}.bmp"))
+        if given != true:
+            flipped.add(path)
+    return flipped
+
+
+def job(rows: int) -> tuple[float, str]:
+    """Fit and export small pictures in TMPDIR, which are read as a bucket through a file:// URL.
+
+    The backbone is `pixels` at 11 px: it costs no time, and has about as many features as DINOv2.
+    """
+    from labelsift import fit
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["LABELSIFT_CACHE"] = str(folder / "cache")
+        flipped, start = write_pictures(folder / "photos", rows, 100), time.process_time()
+        run = fit((folder / "photos").as_uri(), folder / "run", backbone="pixels", image_size=11)
+        fitting = time.process_time() - start
+        run.export(f"{folder.as_uri()}/clean/labels.csv", format="csv")
+        seconds = time.process_time() - start
+        changed = set(pd.read_csv(folder / "clean/labels-changes.csv")["path"])
+    f1 = 2 * len(changed & flipped) / (len(changed) + len(flipped))
+    return seconds, f"{fitting:.0f} s of them in fit, F1 {100 * f1:.2f}"
+
+
 def queue(rows: int) -> tuple[float, str]:
     """Time the first decision on the review page of a synthetic run, and then later ones."""
     from workflows import opened_page
@@ -140,7 +178,7 @@ def checkout_at(folder: str) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
-    for measure in (audit, copies, queue):
+    for measure in (audit, copies, job, queue):
         command = commands.add_parser(measure.__name__, help=measure.__doc__)
         command.set_defaults(measure=measure)
         command.add_argument("rows", type=int)

@@ -13,7 +13,7 @@ from labelsift import methods
 from labelsift.audit import audit
 from labelsift.audit.config import DEFAULTS
 from labelsift.audit.records import CLEAN, NO_LABEL, Labels
-from labelsift.audit.sphere import sample
+from labelsift.audit.sphere import blocks, sample
 from labelsift.audit.views import Alignment, doubtful_labels
 from labelsift.config import Settings
 from labelsift.data import Dataset
@@ -69,7 +69,8 @@ class TwoPasses:
         full[seen] = self._at_full_size(images, seen)
         paired = drawn | some_of(seen, DEFAULTS.rows_to_fit)
         alignment = Alignment.of(small[paired], full[paired], drawn[paired])
-        full[~seen] = alignment(small[~seen])
+        for rows in blocks(np.flatnonzero(~seen)):
+            full[rows] = alignment(small[rows])
 
         later_flags = _quick_audit(full, labels, self.seed, self.small.cache)[1]
         overturned = (later_flags != flags).any(1)

@@ -1,6 +1,7 @@
 """Replacing a run's results, so that the old ones stand until the new ones are whole."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -35,10 +36,12 @@ def stage(
         with explaining_write_errors(run):
             shutil.rmtree(staging, ignore_errors=True)
             (staging / "tables").mkdir(parents=True)
-            for name, content in chain(files.items(), _encoded(results, arrays)):
-                with (staging / name).open("wb") as file:
-                    file.write(content)
-                    file.flush()
+            for name, content in chain(files.items(), _encoded(results)):
+                (staging / name).write_bytes(content)
+            _save(arrays, staging / folder.ARRAYS)
+            shutil.copymode(staging / folder.RECORD, staging / folder.ARRAYS)  # it is made private
+            for name in folder.RESULT_FILES:
+                with (staging / name).open("ab") as file:
                     os.fsync(file.fileno())
             when_written()
             staging.rename(run / folder.WHOLE)
@@ -64,8 +67,7 @@ def refuse_open_files(run: Path) -> None:
             _swap(file, file)
 
 
-def _encoded(results: Results, arrays: dict[str, np.ndarray]) -> Iterator[tuple[str, bytes]]:
-    yield folder.ARRAYS, _packed(arrays)
+def _encoded(results: Results) -> Iterator[tuple[str, bytes]]:
     for name, file in folder.TABLES.items():
         yield file, getattr(results, name).to_parquet(index=False)
     for name, file in folder.CSV_FILES.items():
@@ -74,12 +76,23 @@ def _encoded(results: Results, arrays: dict[str, np.ndarray]) -> Iterator[tuple[
             table = shown_samples(table, results.record.target, SHOWN[name])
         yield file, csv_bytes(table)
     places = {attribute: str(place) for place, attribute in enumerate(results.record.classes)}
-    yield folder.NOISE_UNITS, _packed({places[n]: u for n, u in results.noise_units.items()})
+    units = {places[name]: matrices for name, matrices in results.noise_units.items()}
+    yield folder.NOISE_UNITS, safetensors.numpy.save(_contiguous(units))
     yield folder.RECORD, results.record.to_bytes()
 
 
-def _packed(arrays: dict[str, np.ndarray]) -> bytes:
-    return safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
+def _save(arrays: dict[str, np.ndarray], file: Path) -> None:
+    """Write straight to the file. As bytes, the features would be in memory three times."""
+    try:
+        safetensors.numpy.save_file(_contiguous(arrays), file)
+    except safetensors.SafetensorError as error:
+        if code := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
+
+
+def _contiguous(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
 def _swap(new: Path, old: Path) -> None:

@@ -16,6 +16,7 @@ from labelsift.structure.images import Images
 from labelsift.structure.neighbours import nearest
 
 BY_FEATURES, BY_THUMBNAIL = 4, 2  # candidates for each image
+ALIGNED_AT_ONCE = 384  # pairs; more would not stay in the cache
 MIN_CORRELATION, MAX_BY_CHANCE = 0.65, 0.95
 # Pictures with little detail match by chance, so they need a higher correlation. Different digits
 # of 8 × 8 pixels have a detail share under 0.03 and correlate up to 0.93; photos have about 0.12.
@@ -105,7 +106,8 @@ def _aligned(images: Images, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     # Without their finest detail, only photos keep enough to be told apart.
     spreads = _measured(images, np.array([low[small], high[small]]), detail_spread)
     small[small] = spreads.max(0) > DETAIL_SPREADS[1]
-    parts = [align(grey[low[b]], grey[high[b]], small[b]) for b in blocks(np.arange(len(keys)))]
+    batches = (slice(at, at + ALIGNED_AT_ONCE) for at in range(0, len(keys), ALIGNED_AT_ONCE))
+    parts = [align(grey[low[b]], grey[high[b]], small[b]) for b in batches]
     alignments = np.concatenate([np.empty(0, ALIGNMENT), *parts])[pair_of]
     alignments["swapped"] ^= left > right
     return alignments
