@@ -6,6 +6,7 @@ A colour shows at both sizes. Stripes of one pixel are averaged away in the smal
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
@@ -22,7 +23,8 @@ from labelsift.audit.rounds import Rounds
 from labelsift.audit.views import Alignment
 from labelsift.engine.embedder import Embedder
 from labelsift.inference import small_view
-from labelsift.pipeline import relating, remembering, tables, two_passes
+from labelsift.pipeline import provisional, relating, remembering, tables, two_passes
+from labelsift.review.app import create_app
 
 FULL, SMALL = 28, 14
 STRIPES = np.tile([45, -45], (FULL, FULL // 2))[..., None]
@@ -258,3 +260,52 @@ def test_the_time_left_counts_the_second_pass(monkeypatch, capsys):
         advance(50)
     monkeypatch.undo()
     assert "50/100, 0:01:20 left" in capsys.readouterr().err
+
+
+def page_of(run):
+    return create_app(run, None).test_client().get("/").text
+
+
+def test_review_can_begin_on_provisional_verdicts(fit, task, fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(provisional, "LONG_FIRST_PASS", 0)
+    second_pass, out = two_passes.TwoPasses.second_pass, tmp_path / "run"
+
+    def after_a_review(*arguments):
+        early = labelsift.load(out)
+        assert flags(early.samples).items() >= {("red/was-green.png", "green")}
+        assert pd.read_csv(out / "samples.csv")["notes"].str.endswith("provisional").all()
+        assert "These verdicts are provisional" in (out / "report.html").read_text()
+        assert "These verdicts are provisional" in page_of(out)
+        with pytest.raises(labelsift.LabelsiftError, match="verdicts are provisional"):
+            early.export(tmp_path / "early.csv", format="csv")
+        with pytest.raises(labelsift.LabelsiftError, match="verdicts are provisional"):
+            early.predict(task / "test")
+        early.decide(pd.DataFrame({"path": ["green/was-red.png"], "label": ["red"]}))
+        return second_pass(*arguments)
+
+    monkeypatch.setattr(two_passes.TwoPasses, "second_pass", after_a_review)
+    run = fit(task / "train", out, test=task / "test")
+    assert flags(run.samples) == FLIPPED
+    assert run.decisions["path"].tolist() == ["green/was-red.png"]
+    assert len(run.history) == 1
+    assert (out / "samples.csv").read_bytes() == (fitted[0].path / "samples.csv").read_bytes()
+    assert "provisional" not in (out / "report.html").read_text().replace(str(tmp_path), "")
+    assert "These verdicts are provisional" not in page_of(out)
+
+
+def test_a_stopped_fit_goes_on_from_provisional_verdicts_but_never_replaces_final_ones(
+    fit, task, fitted, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(provisional, "LONG_FIRST_PASS", 0)
+    final = (fitted[0].path / "samples.csv").read_bytes()
+
+    def stopped(**options):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(two_passes.TwoPasses, "second_pass", Mock(side_effect=KeyboardInterrupt))
+            fit(task / "train", tmp_path, test=task / "test", **options)
+        return (tmp_path / "samples.csv").read_bytes()
+
+    assert b"provisional" in stopped()
+    fit(task / "train", tmp_path, test=task / "test")
+    assert (tmp_path / "samples.csv").read_bytes() == final
+    assert stopped(overwrite=True) == final

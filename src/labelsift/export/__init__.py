@@ -16,6 +16,7 @@ from labelsift.runs.folder import RunFolder
 
 def export(run: RunFolder, out: Path, options: ExportOptions) -> Quality | None:
     """Return the quality report, which only the formats of the cleaned data have."""
+    run.record().require_final(run.path)
     with uploading(run, url, options) if (url := url_of(out)) else nullcontext(out) as place:
         return _write(run, place, options)
 

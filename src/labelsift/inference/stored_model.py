@@ -36,6 +36,7 @@ class LoadedModel:
         self.namings = run.namings()
         refuse_undone_edits(self.namings)
         self.record, self.device = run.record(), choose_device(device)
+        self.record.require_final(run.path)
         self.target = run.target()
         self.classifier = run.read(RECORD, lambda _: self._untrained())
         run.read(WEIGHTS, lambda file: self.classifier.load(file.read_bytes()))

@@ -1,6 +1,6 @@
 """Reading the class names with an image-text model, which finds junk that suits its label."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field, fields, replace
 
@@ -95,6 +95,7 @@ def read_class_names(
     settings: Settings,
     backbone: Embedder,
     device: torch.device,
+    before_reading_all: Callable[[], None] = lambda: None,
 ) -> Reading:
     """Return each attribute's evidence from its class names, and what the `model` compared."""
     if model is None:
@@ -102,7 +103,7 @@ def read_class_names(
     with _optional_download(settings):
         reader = _Reader(splits.train, features, model, settings, backbone, device)
         evidence = [
-            reader.evidence(attribute, splits.descriptions)
+            reader.evidence(attribute, splits.descriptions, before_reading_all)
             if _wanted(attribute, settings)
             else None
             for attribute in splits.as_classes
@@ -183,14 +184,24 @@ class _Reader:
     def second_backbone(self) -> Embedder | None:
         return self._embedder if self._worth_trying or self._is_read.all() else None
 
-    def evidence(self, attribute: Attribute, descriptions: dict[str, str]) -> Names | Junk:
+    def evidence(
+        self,
+        attribute: Attribute,
+        descriptions: dict[str, str],
+        before_reading_all: Callable[[], None],
+    ) -> Names | Junk:
         self._is_compared[:] = False
-        evidence = self._search(attribute, descriptions)
+        evidence = self._screened(attribute, descriptions)
+        if isinstance(evidence, Names):
+            if self._embedder:
+                before_reading_all()
+            evidence = replace(evidence, images=self._read(np.arange(len(self._features))))
         compared, phrases = int(self._is_compared.sum()), len(junk_phrases(self._settings))
         self.searches[attribute.name] = JunkSearch(compared, phrases)
         return evidence
 
-    def _search(self, attribute: Attribute, descriptions: dict[str, str]) -> Names | Junk:
+    def _screened(self, attribute: Attribute, descriptions: dict[str, str]) -> Names | Junk:
+        """Return the junk in a sample, or else the phrases to compare every image with."""
         settings, labels, features = self._settings, attribute.labels, self._features
         junk, scenery = np.split(self._text.vectors, [-len(SCENERY)])
         names = class_phrases(attribute.classes, descriptions)
@@ -206,7 +217,7 @@ class _Reader:
                 self._worth_trying |= gain >= DEFAULTS.junk.worth_trying
                 return found.junk
             say(f"A sample of '{attribute.name}' holds junk, so every image is read.")
-        return replace(phrases, images=self._read(np.arange(len(features))))
+        return phrases
 
     def _suspects(self, labels: Labels) -> Suspects:
         inputs = self._features, labels, self._settings.seed

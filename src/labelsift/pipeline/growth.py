@@ -18,6 +18,8 @@ def compared_with(results: Results, run: RunFolder) -> tuple[Results, list[str]]
     A file that was only moved or renamed is not new. If no image is, the earlier marks stay.
     """
     samples, earlier = results.samples, run.results_if_whole()
+    if earlier and earlier.record.provisional:
+        earlier = None
     results = with_history(results, earlier)
     if earlier is None:
         return replace(results, samples=samples.assign(new=False)), []

@@ -3,6 +3,8 @@
 Under torchrun, every process embeds and trains. `on_first` marks what the first does alone.
 """
 
+import time
+
 import torch
 
 from labelsift import methods
@@ -12,7 +14,8 @@ from labelsift.pipeline.attaching import attach
 from labelsift.pipeline.embedding import embed_splits
 from labelsift.pipeline.fingerprints import Fingerprint, earlier_fit, keep_if_current
 from labelsift.pipeline.inputs import Given, read_splits
-from labelsift.pipeline.refining import refine
+from labelsift.pipeline.provisional import write_provisional
+from labelsift.pipeline.refining import Features, refine
 from labelsift.pipeline.results import evaluate_run
 from labelsift.pipeline.rules import reading_for_rules, with_rules
 from labelsift.pipeline.training import judge_attributes, problem_of
@@ -33,9 +36,9 @@ def fit_run(given: Given, writer: RunWriter, device: torch.device) -> None:
     on_first(lambda: writer.note_input(listed))
 
     # 2. Embed: pass every image through the backbone once (embedding.py).
-    first_pass = embed_splits(
-        splits, settings, device, on_first(lambda: earlier_fit(listed, writer))
-    )
+    earlier, start = on_first(lambda: earlier_fit(listed, writer)), time.monotonic()
+    first_pass = embed_splits(splits, settings, device, earlier)
+    seconds = time.monotonic() - start
 
     # 3. Attach: add class edits, votes and review decisions to the readable images (attaching.py).
     data = attach(splits, first_pass.by_split)
@@ -48,8 +51,11 @@ def fit_run(given: Given, writer: RunWriter, device: torch.device) -> None:
         return
     on_first(lambda: writer.note_input(fingerprint.training))
 
+    def before_another_pass(so_far: Features) -> None:
+        on_first(lambda: write_provisional(so_far, seconds, sources, writer, device))
+
     # 4. Refine: find copies, embed doubtful images at full size, read class names (refining.py).
-    features = refine(data, first_pass, names_model, reading, device)
+    features = refine(data, first_pass, names_model, reading, device, before_another_pass)
     features = with_rules(features)
 
     # 5. Fit: train with the chosen method, and judge every label (training.py).

@@ -1,6 +1,8 @@
 """The refine stage of a fit: copies, the second pass, the class names, and the backbone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -67,7 +69,9 @@ def refine(
     names_model: BackboneSpec | None,
     settings: Settings,
     device: torch.device,
+    before_another_pass: Callable[[Features], None] = lambda _: None,
 ) -> Features:
+    """`before_another_pass` gets the features of the first pass, ahead of each long step."""
     splits, embedded, full = data.splits, dict(data.embedded), first_pass.full
     datasets = datasets_of(splits)
     parts = {split: (datasets[split], part) for split, part in embedded.items()}
@@ -77,8 +81,22 @@ def refine(
         splits.train.notes.append(note)
         say(note)
 
-    small_view = None
+    so_far = Features(
+        splits=splits,
+        history=data.history,
+        train=embedded["train"],
+        test=embedded.get("test"),
+        validation=embedded.get("validation"),
+        kinship=kinship,
+        names=[data.pred_probs] if data.pred_probs else None,
+        names_model=None,
+        junk_searches={},
+        embedder=first_pass.embedder,
+        small_view=None,
+    )
+    before_pass, small_view = partial(before_another_pass, so_far), None
     if passes := first_pass.two_passes:
+        before_pass()
         labels = [attribute.labels for attribute in splits.attributes]
         features, small_view = passes.second_pass(
             splits.train, embedded["train"], labels, kinship.pictures["train"]
@@ -86,9 +104,10 @@ def refine(
         embedded["train"] = replace(embedded["train"], features=features)
 
     reading = read_class_names(
-        splits, embedded["train"].features, names_model, settings, full, device
+        splits, embedded["train"].features, names_model, settings, full, device, before_pass
     )
     if (second := reading.second_backbone) and may_become_backbone(settings):
+        before_pass()
         of_second = second.together(splits.train, "images for a second backbone")
         questions = [
             (attribute.labels, names if isinstance(names, Names) else None)
@@ -111,14 +130,12 @@ def refine(
         for split in [split for split in embedded if split != "train"]:
             features = still_readable(full.together(datasets[split], f"{split} images"))
             embedded[split] = replace(embedded[split], features=features)
-    return Features(
-        splits=splits,
-        history=data.history,
+    return replace(
+        so_far,
         train=embedded["train"],
         test=embedded.get("test"),
         validation=embedded.get("validation"),
-        kinship=kinship,
-        names=[data.pred_probs] if data.pred_probs else reading.evidence,
+        names=so_far.names or reading.evidence,
         names_model=names_model if reading.evidence else None,
         junk_searches=reading.searches,
         embedder=full,

@@ -60,6 +60,12 @@ def _on_attribute(figures: Figures, headline: Headline, record: Record) -> Itera
 
 def set_findings(headlines: list[Headline], record: Record) -> Iterator[Finding]:
     """Yield the findings that concern all attributes."""
+    if record.provisional:
+        yield Finding(
+            "These verdicts are provisional",
+            "They come from the first pass of a fit that has not ended. Review can begin, and its "
+            "decisions hold for the final verdicts.",
+        )
     if record.all_right_at_once is not None:
         yield Finding(
             f"Exact-match accuracy (all {record.target.words.attributes}): "

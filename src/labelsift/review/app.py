@@ -76,6 +76,7 @@ def create_app(run: Path, images: Path | None, reviewer: str = "") -> Flask:
             setup = {
                 "token": tokens.dumps(last_step),
                 "fit": fit.name,
+                "provisional": worklist.record.provisional,
                 "attributes": attributes,
                 "wide_attributes": list(filter(worklist.has_wide_interval, attributes)),
                 "tags": worklist.page.toggles,

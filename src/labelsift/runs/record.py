@@ -56,6 +56,15 @@ class Record:
     # For each attribute with class edits: the class of each label in the data; None if dropped.
     class_names: dict[str, dict[str, str | None]] = field(default_factory=dict)
     history: list[Fit] = field(default_factory=list)  # the last is the present fit
+    provisional: bool = False  # from the first pass of a fit that has not ended
+
+    def require_final(self, run: Path) -> None:
+        """Provisional verdicts are for review. Nothing is to be exported or predicted from them."""
+        if self.provisional:
+            raise LabelsiftError(
+                f"The run in {run} is unfinished, and its verdicts are provisional. Wait for the "
+                "fit to end; if it was stopped, run the same fit command again."
+            )
 
     def names_by_label(self, attribute: str) -> dict[str, str | None]:
         return self.class_names.get(attribute) or {name: name for name in self.classes[attribute]}

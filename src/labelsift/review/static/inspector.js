@@ -13,6 +13,7 @@ const NOTES = {
   unjudged: "Not checked: the model could not judge this label, so it counts as clean.",
   unusual_group: "One of a group of similar images that are unlike the rest of their class: either off-topic, or a rare but valid kind.",
   doubtful: "Not flagged, but the model predicts another class: it is either hard or mislabeled.",
+  provisional: "The fit has not ended, so this verdict may still change.",
   tied_votes: "The votes are tied.",
   overlapping_classes: "The model cannot tell its class well from another one.",
   unknown_class: "The training set has no such class.",
