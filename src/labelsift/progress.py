@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from datetime import timedelta
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import (
@@ -21,6 +22,7 @@ from rich.text import Text
 SECONDS_BETWEEN_LOG_LINES = 15
 
 _shown = ContextVar("labelsift_progress", default=False)
+_alias = ContextVar("labelsift_alias", default=("", ""))
 
 
 @contextmanager
@@ -32,8 +34,19 @@ def showing(enabled: bool = True) -> Iterator[None]:
         _shown.reset(token)
 
 
+@contextmanager
+def known_as(place: Path, name: str) -> Iterator[None]:
+    """Let messages call a temporary `place` by the `name` of what it stands for."""
+    token = _alias.set((str(place), name))
+    try:
+        yield
+    finally:
+        _alias.reset(token)
+
+
 def say(text: str) -> None:
     if _shown.get():
+        text = text.replace(*_alias.get())
         # File names and labels are never Rich markup.
         Console(stderr=True).print(text, markup=False, emoji=False, highlight=False, soft_wrap=True)
 

@@ -120,7 +120,9 @@ def test_a_run_on_a_bucket_is_the_run_on_its_folder(
     assert list(run.predict([f"{url}/red/0.png"])["prediction"]) == ["red"]
 
 
-def test_the_commands_take_urls_for_tables_tests_and_exports(server, bucket, colours, tmp_path):
+def test_the_commands_take_urls_for_tables_tests_and_exports(
+    server, bucket, colours, tmp_path, capsys
+):
     def command(*words):
         return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).exit_code
 
@@ -150,6 +152,7 @@ def test_the_commands_take_urls_for_tables_tests_and_exports(server, bucket, col
     assert bucket.objects("clean/") == contents(tmp_path / "clean")
     run.export(tmp_path / "tables" / "clean.csv", format="csv")
     run.export(f"{bucket.url}/tables/clean.csv", format="csv")
+    assert f"rows to {bucket.url}/tables/clean.csv." in capsys.readouterr().err
     assert bucket.objects("tables/") == contents(tmp_path / "tables")
 
     before = bucket.objects("")

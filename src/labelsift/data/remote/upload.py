@@ -15,7 +15,7 @@ from labelsift.data.remote.filesystem import (
 from labelsift.data.wording import count
 from labelsift.errors import LabelsiftError
 from labelsift.files import cache_folder, explaining_write_errors
-from labelsift.progress import say
+from labelsift.progress import known_as, say
 
 
 @contextmanager
@@ -33,7 +33,8 @@ def uploading_folder(url: str) -> Iterator[Path]:
     if present - {marker, *(f"{top}/{name}" for name in earlier)}:
         raise LabelsiftError(f"{url} exists and is not an empty folder. Give --out a new one.")
     with _staging() as staging:
-        yield (folder := staging / "export")
+        with known_as(folder := staging / "export", url):
+            yield folder
         names = _files_in(folder)
         with explaining_outages("write", url):
             for name in present - {marker, *(f"{top}/{name}" for name in names)}:
@@ -53,7 +54,8 @@ def uploading_file(url: str, overwrite: bool, inputs: Collection[str]) -> Iterat
         raise LabelsiftError(f"{url} names no file. Add a name, as in {url}/clean.csv.")
     filesystem, top = filesystem_of(folder_url)
     with _staging() as staging:
-        yield staging / name
+        with known_as(staging, folder_url):
+            yield staging / name
         names = _files_in(staging)
         with explaining_outages("write", url):
             for name in names:
