@@ -1,6 +1,7 @@
 """Time and memory, beside a peer in the same run where there is one.
 
 python benchmarks/speed.py job TASK [--image-size N] [--peer]
+python benchmarks/speed.py commands TASK
 python benchmarks/speed.py embedding FOLDER [--backbone NAME] [--image-size N]
 python benchmarks/speed.py structure TASK [--image-size N]
 python benchmarks/speed.py predict TASK [--image-size N]
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -72,14 +74,33 @@ def job(task: Path, image_size: int | None, peer: bool) -> None:
             (out / "few" / source.name).mkdir(parents=True)
             shutil.copy(next(source.iterdir()), out / "few" / source.name)
         timed("set-up", [*LABELSIFT, "fit", out / "few", "--out", out / "first", *options])
-        total = timed("fit", [*LABELSIFT, "fit", train, "--out", out / "run", *options])
+        total = first = timed("fit", [*LABELSIFT, "fit", train, "--out", out / "run", *options])
         predict = ["predict", out / "run", task / "test", "--out", out / "predictions.csv"]
         total += timed("predict", [*LABELSIFT, *predict])
         again = timed("second fit", [*LABELSIFT, "fit", train, "--out", out / "again", *options])
+        print(f"second fit: 1/{first / again:.1f} of the first")
         if peer:
             seconds = timed("peer", [*PEER, task, out / "peer", *options])
             print(f"fit and predict: {seconds / total:.2f} times as fast as the peer")
-            print(f"second fit: {again / seconds:.3f} of the peer's time")
+
+
+def commands(task: Path) -> None:
+    """Time the commands that run no network, in turns with `import cleanlab`. Medians count."""
+    with tempfile.TemporaryDirectory() as folder:
+        run, out = Path(folder, "run"), ["--out", f"{folder}/table.csv", "--overwrite"]
+        classes = fit(task / "train", run, pool=task / "test", progress=False).classes["label"]
+        times = defaultdict(list)
+        for turn in range(TURNS):
+            for name, command in {
+                "import cleanlab": [sys.executable, "-c", "import cleanlab"],
+                "export": [*LABELSIFT, "export", run, "--format", "csv", *out],
+                "rename": [*LABELSIFT, "rename", run, classes[turn], f"renamed {turn}"],
+                "pick": [*LABELSIFT, "pick", run, "--count", 50, *out],
+            }.items():
+                times[name].append(timed(name, command))
+    peer = np.median(times.pop("import cleanlab"))
+    for name, seconds in times.items():
+        print(f"{name}: {np.median(seconds) / peer:.2f} of the {peer:.2f} s of `import cleanlab`")
 
 
 def embedding(folder: Path, backbone: str | None, image_size: int | None) -> None:
@@ -157,6 +178,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     for measure, arguments in {
         job: {"task": Path, "--image-size": int, "--peer": bool},
+        commands: {"task": Path},
         embedding: {"folder": Path, "--backbone": str, "--image-size": int},
         structure: {"task": Path, "--image-size": int},
         predict: {"task": Path, "--image-size": int},

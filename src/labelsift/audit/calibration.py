@@ -1,7 +1,7 @@
 """Trusted labels that were drawn at random say how common each verdict is, and where."""
 
 import numpy as np
-from scipy import optimize
+import scipy  # its subpackages load on first use, so commands start sooner
 from scipy.special import softmax
 
 from labelsift.audit.config import DEVIATIONS, Config
@@ -76,5 +76,5 @@ class Calibration:
 
         with one_blas_thread():
             start = np.zeros(first + junk.shape[1])
-            best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x
+            best = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6).x
         return np.split(best, [first, first + self._junk_terms.shape[1]])

@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait inside the commands, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -54,6 +56,7 @@ def _options(
 
 def main() -> None:
     reuse_freed_memory()
+    atexit.register(gc.freeze)  # or a last search for garbage takes a fifth of a short command
     for stream in (sys.stdout, sys.stderr):  # redirected on Windows, they lack most scripts
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
+import scipy  # its subpackages load on first use, so commands start sooner
 
 from labelsift.data import Dataset
 from labelsift.data.wording import count, some
@@ -51,7 +51,7 @@ def shared_classes(run: Contender, against: Contender | None) -> Classes:
         if against:
             namings.append(against.model.namings[_counterpart(attribute, run, against)])
         spellings = [pair for naming in namings for pair in naming.spellings().items() if pair[1]]
-        same = DisjointSet(chain(*spellings))
+        same = scipy.cluster.hierarchy.DisjointSet(chain(*spellings))
         for spelling, name in spellings:
             same.merge(spelling, name)
         if against and not set.intersection(*({same[c] for c in n.classes} for n in namings)):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 
 def joined(groups: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -26,4 +25,4 @@ def linked(groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
 def _components(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     graph = sparse.coo_array((np.ones(len(left)), (left, right)), (count, count))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # its subpackages load on first use, so commands start sooner
 from scipy.special import expit, logit
 
 from labelsift.runs.measuring.bounds import Answers, Population, random_order, running_bounds
@@ -23,7 +23,9 @@ def adding_up_to(probabilities: np.ndarray, total: float) -> np.ndarray:
         logit(total / len(probabilities)),
     )
     reach = np.abs(log_odds).max() + 1
-    shift = brentq(lambda shift: expit(log_odds + shift).sum() - total, even - reach, even + reach)
+    shift = scipy.optimize.brentq(
+        lambda shift: expit(log_odds + shift).sum() - total, even - reach, even + reach
+    )
     return expit(log_odds + shift)
 
 
