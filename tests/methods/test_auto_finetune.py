@@ -31,7 +31,7 @@ def test_held_out_labels_reward_better_features_and_not_memorised_ones():
 
 
 def test_confidence_is_raised_to_that_of_the_pretrained_features_and_never_lowered():
-    timid, sure = (HeldOutCheck(scale * torch.eye(3), 3, 0) for scale in (2, 3))
+    timid, sure = (HeldOutCheck(scale * torch.eye(3), 3) for scale in (2, 3))
     assert timid.logit_factor_to_match(sure) == pytest.approx(1.5, abs=1e-3)
     assert sure.logit_factor_to_match(timid) == pytest.approx(1, abs=1e-3)
 
@@ -61,7 +61,7 @@ def test_with_groups_too_large_to_hold_out_fine_tuning_is_kept_unchecked(monkeyp
 def test_fine_tuning_is_kept_and_calibrated_unless_it_loses(kept, monkeypatch, tmp_path):
     network, problem = tiny_fine_tuning(monkeypatch, tmp_path)
     inputs, (labels,), taught = problem.inputs, problem.labels, []
-    checks = iter([HeldOutCheck(2 * torch.eye(2), 5, 0.9), HeldOutCheck(torch.eye(2), 4 + kept, 0)])
+    checks = iter([HeldOutCheck(2 * torch.eye(2), 5), HeldOutCheck(torch.eye(2), 4 + kept)])
     monkeypatch.setattr(held_out_check, "check", lambda *_: [next(checks)])
     problem = replace(problem, observe=lambda _, learner: taught.append(learner.methods[0].labels))
     pretrained = deepcopy(network.body.state_dict())
@@ -77,4 +77,6 @@ def test_fine_tuning_is_kept_and_calibrated_unless_it_loses(kept, monkeypatch, t
         for head in (result.head, audit(trained.features, labels).head)
     )
     torch.testing.assert_close(logits, (1 + kept) * plain_logits, atol=1e-3, rtol=1e-3)
-    assert (result.noise_interval[1] == 0.9) == kept
+    network.body.load_state_dict(pretrained)
+    frozen = audit(trained.features_of(inputs), labels).verdicts
+    np.testing.assert_allclose(result.verdicts.probabilities, frozen.probabilities, atol=1e-3)
