@@ -12,7 +12,11 @@ class WithinChannelNorm(nn.Module):
     """Caffe's local response normalisation over space; PyTorch's runs across channels."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * (1 + 5e-5 * functional.avg_pool2d(x * x, 3, stride=1, padding=1)) ** -0.75
+        # On a CPU, avg_pool2d and pow would take twice as long.
+        channels = int(x.shape[1])
+        window = x.new_full((channels, 1, 3, 3), 5e-5 / 9)
+        energy = functional.conv2d(x * x, window, padding=1, groups=channels)
+        return x * (-0.75 * energy.log1p()).exp()
 
 
 def cifar10_full() -> nn.Sequential:
