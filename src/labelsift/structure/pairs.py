@@ -142,8 +142,11 @@ def _chance_correlation(
 
 def _measured(images: Images, rows: np.ndarray, measure: Measure) -> np.ndarray:
     distinct, places = np.unique(rows, return_inverse=True)
-    values = [measure(images.appearances["grey"][block]) for block in blocks(distinct)]
-    return np.concatenate([np.empty(0), *values])[places].reshape(rows.shape)
+    # Filled in place: a small tensor kept from each block would pin the freed memory around it.
+    values = np.empty(len(distinct))
+    for block in blocks(np.arange(len(distinct))):
+        values[block] = measure(images.appearances["grey"][distinct[block]])
+    return values[places].reshape(rows.shape)
 
 
 def _colours(appearances: np.ndarray, rows: np.ndarray) -> np.ndarray:
