@@ -175,7 +175,7 @@ def predict(task: Path, image_size: int | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    commands = parser.add_subparsers(required=True)
+    subcommands = parser.add_subparsers(required=True)
     for measure, arguments in {
         job: {"task": Path, "--image-size": int, "--peer": bool},
         commands: {"task": Path},
@@ -183,7 +183,7 @@ def main() -> None:
         structure: {"task": Path, "--image-size": int},
         predict: {"task": Path, "--image-size": int},
     }.items():
-        command = commands.add_parser(measure.__name__, help=measure.__doc__)
+        command = subcommands.add_parser(measure.__name__, help=measure.__doc__)
         command.set_defaults(measure=measure)
         for name, kind in arguments.items():
             command.add_argument(
