@@ -105,6 +105,21 @@ def test_a_sample_is_all_that_a_set_without_junk_costs_and_its_plain_junk_is_fla
     assert abs(found.accuracy_gain) < 0.01
 
 
+def test_one_image_of_junk_that_falls_into_the_sample_does_not_have_every_image_read():
+    suspects, config = Suspects.of(CLEAN_X, LABELS, 0), replace(CONFIG, sample_sizes=(0, 48, 32))
+    places, weights = suspects.draw(0, config)
+    assert weights.max() > CONFIG.worth_reading
+    cue = names(np.arange(len(GIVEN)) == suspects.rows[places[weights.argmax()]])
+    reads = []
+
+    def read(rows):
+        reads.append(len(rows))
+        return cue.images[rows]
+
+    assert suspects.screen(LABELS, cue, read, 0, config).junk_share < CONFIG.worth_reading
+    assert reads == [80, 320]
+
+
 @pytest.mark.parametrize("kind", [MAP, UNNAMED])
 def test_the_sample_notices_junk_that_a_phrase_describes_or_that_lies_far_off(kind):
     x = X.copy()

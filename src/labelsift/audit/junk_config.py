@@ -35,6 +35,7 @@ class JunkConfig:
 
     # The sample: images whose label is disputed, the most remote share of the others, and the rest.
     sample_sizes: tuple[int, int, int] = (20, 28, 32)
+    second_sample_sizes: tuple[int, int, int] = (80, 112, 128)  # if the first leaves doubt
     remote_share: float = 0.1
     # With these probabilities, an image there is counted as junk, and is flagged.
     likely_junk: float = 0.97

@@ -29,6 +29,7 @@ Read = Callable[[np.ndarray], np.ndarray]  # rows -> their images' vectors in th
 class Screening:
     junk: Junk  # the plainest junk among the images that were read
     junk_share: float
+    share_error: float  # its standard error
     accuracy_gain: float  # less one standard error, since a few images decide it
 
 
@@ -86,11 +87,24 @@ class Suspects:
     def screen(
         self, labels: Labels, phrases: Names, read: Read, seed: int, config: JunkConfig
     ) -> Screening:
+        """Read a sample, and a larger one in its place if the junk that it shows may be chance.
+
+        One typical image stands for about as much of the set as makes it worth reading.
+        """
+        found = self._screen_once(labels, phrases, read, seed, config)
+        if not 0 <= found.junk_share - config.worth_reading < found.share_error:
+            return found
+        larger = replace(config, sample_sizes=config.second_sample_sizes)
+        return self._screen_once(labels, phrases, read, seed + 1, larger)
+
+    def _screen_once(
+        self, labels: Labels, phrases: Names, read: Read, seed: int, config: JunkConfig
+    ) -> Screening:
         places, weights = self.draw(seed, config)
         rows, junk = self.rows[places], Junk.unknown(len(labels.given))
         names, given = replace(phrases, images=read(rows)), labels.given[rows]
         if not (cues := self.cues(places, names, labels, config)):
-            return Screening(junk, 0.0, 0.0)
+            return Screening(junk, 0.0, 0.0, 0.0)
         probability = expit(linear(cues.values, config.sample_weights))
 
         # So few images cannot confirm each other, so a flag needs a phrase that beats every name.
@@ -111,5 +125,6 @@ class Suspects:
         gain = float(gains.sum() - np.linalg.norm(gains))
         undisputed = np.flatnonzero(self.strata[places] != DISPUTED)
         usefulness = names.usefulness(undisputed, given[undisputed])
-        share = float(weights @ (probability > config.likely_junk))
-        return Screening(replace(junk, usefulness=usefulness), share, gain)
+        shares = weights[probability > config.likely_junk]
+        share, error = float(shares.sum()), float(np.linalg.norm(shares))
+        return Screening(replace(junk, usefulness=usefulness), share, error, gain)
