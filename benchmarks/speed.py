@@ -48,15 +48,20 @@ WHOLE_SET_STEPS = (
 )
 
 
-def timed(name: str, command: list) -> float:
+def run_timed(command: list) -> tuple[float, float]:
+    """Return the seconds and the peak in GB, which is at least what this process holds."""
     start = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(list(map(str, command)), **quiet) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed: {shlex.join(map(str, command))}")
-    seconds = time.perf_counter() - start
-    print(f"{name}: {seconds:.1f} s, peak {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+
+
+def timed(name: str, command: list) -> float:
+    seconds, peak = run_timed(command)
+    print(f"{name}: {seconds:.1f} s, peak {peak:.2f} GB", flush=True)
     return seconds
 
 
@@ -97,7 +102,7 @@ def commands(task: Path) -> None:
                 "rename": [*LABELSIFT, "rename", run, classes[turn], f"renamed {turn}"],
                 "pick": [*LABELSIFT, "pick", run, "--count", 50, *out],
             }.items():
-                times[name].append(timed(name, command))
+                times[name].append(run_timed(command)[0])
     peer = np.median(times.pop("import cleanlab"))
     for name, seconds in times.items():
         print(f"{name}: {np.median(seconds) / peer:.2f} of the {peer:.2f} s of `import cleanlab`")
