@@ -20,6 +20,13 @@ STYLE = {"text.parse_math": False, "font.size": 8, "axes.titlesize": 8, "figure.
 COLOURS = [*matplotlib.color_sequences["tab10"], *matplotlib.color_sequences["Dark2"]]
 SIDE = 32  # pixels of an image in a gallery
 EXAMPLES = 8
+# What the axis calls a measure, if not by its own name.
+QUANTITIES = {
+    "attribute-error": "error",
+    "balanced-accuracy": "accuracy",
+    "top-5": "accuracy",
+    "probe": "accuracy",
+}
 
 
 def draw(grid: Grid, cells: Finished, frame: pd.DataFrame) -> bytes | None:
@@ -80,8 +87,9 @@ def _comparison(figure: Figure, grid: Grid, frame: pd.DataFrame, bars: bool) -> 
         else:
             axes.errorbar(places, mean, marker="o", markersize=3, **style)
     axes.set_xticks(places, headings)
-    errors = all("error" in entry.cell.spec.measure for entry in entries)
-    axes.set_ylabel(f"{'error' if errors else 'accuracy'} at the last epoch, %")
+    measures = (entry.cell.spec.measure for entry in entries)
+    quantities = dict.fromkeys(QUANTITIES.get(measure, measure) for measure in measures)
+    axes.set_ylabel(f"{' or '.join(quantities)} at the last epoch, %")
     figure.legend(loc="outside right center", frameon=False)
 
 
