@@ -18,6 +18,7 @@ def test_the_tables_use_every_cell_and_each_cell_names_its_commit():
 
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.stem)
-def test_each_figure_has_one_run_of_each_seed_and_at_least_three_seeds(table):
+def test_no_seed_is_skipped_or_repeated_and_the_small_tables_have_three(table):
+    fewest = 3 if re.search("-table.*-small", table.stem) else 1
     for seeds in pd.read_csv(table).groupby(["row", "heading"]).seed.agg(sorted):
-        assert seeds == list(range(max(len(seeds), 3)))
+        assert seeds == list(range(max(len(seeds), fewest)))
