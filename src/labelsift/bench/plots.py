@@ -95,7 +95,7 @@ def _comparison(figure: Figure, grid: Grid, frame: pd.DataFrame, bars: bool) -> 
 
 def _detection(figure: Figure, cells: Finished) -> None:
     for axes, (entry, record) in zip(
-        _panels(figure, 1, len(cells), 3.8, 3).flat, cells, strict=True
+        _panels(figure, 1, len(cells), 3.8, 3.6).flat, cells, strict=True
     ):
         detections = pd.DataFrame(record["detections"])
         by_class = np.array(detections.precision_by_class.tolist(), float)
@@ -105,7 +105,7 @@ def _detection(figure: Figure, cells: Finished) -> None:
         )
         axes.plot(detections.epoch, detections.recall, "s--", label="noisy images that are flagged")
         axes.set(title=entry.row, xlabel="epoch", ylabel="%", ylim=(0, 100))
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.2))
 
 
 def _examples(figure: Figure, grid: Grid) -> None:
