@@ -120,6 +120,23 @@ def test_one_image_of_junk_that_falls_into_the_sample_does_not_have_every_image_
     assert reads == [80, 320]
 
 
+def test_plain_junk_that_only_the_first_of_two_samples_holds_stays_flagged():
+    suspects = Suspects.of(CLEAN_X, LABELS, 0)
+    config = replace(CONFIG, sample_sizes=(0, 48, 32), second_sample_sizes=(0, 48, 64))
+    places, weights = suspects.draw(0, config)
+    row = suspects.rows[places[weights.argmax()]]
+    cue, reads = names(np.arange(len(GIVEN)) == row), []
+
+    def read(rows):
+        reads.append(row in rows)
+        return cue.images[rows]
+
+    junk = suspects.screen(LABELS, cue, read, 0, config).junk
+    assert reads == [True, False]
+    assert np.flatnonzero(junk.probability > 0.5).tolist() == [row]
+    assert np.flatnonzero(junk.phrase >= 0).tolist() == [row]
+
+
 @pytest.mark.parametrize("kind", [MAP, UNNAMED])
 def test_the_sample_notices_junk_that_a_phrase_describes_or_that_lies_far_off(kind):
     x = X.copy()

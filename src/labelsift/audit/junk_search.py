@@ -87,7 +87,7 @@ class Suspects:
     def screen(
         self, labels: Labels, phrases: Names, read: Read, seed: int, config: JunkConfig
     ) -> Screening:
-        """Read a sample, and a larger one in its place if the junk that it shows may be chance.
+        """Read a sample, and let a larger one decide if the junk that it shows may be chance.
 
         One typical image stands for about as much of the set as makes it worth reading.
         """
@@ -95,7 +95,12 @@ class Suspects:
         if not 0 <= found.junk_share - config.worth_reading < found.share_error:
             return found
         larger = replace(config, sample_sizes=config.second_sample_sizes)
-        return self._screen_once(labels, phrases, read, seed + 1, larger)
+        second = self._screen_once(labels, phrases, read, seed + 1, larger)
+        # Plain junk stays flagged, whichever sample held it.
+        rows = found.junk.probability > second.junk.probability
+        second.junk.probability[rows] = found.junk.probability[rows]
+        second.junk.phrase[rows] = found.junk.phrase[rows]
+        return second
 
     def _screen_once(
         self, labels: Labels, phrases: Names, read: Read, seed: int, config: JunkConfig
