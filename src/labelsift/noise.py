@@ -18,6 +18,10 @@ _DAMAGE = ("gaussian", "corruption", "resolution")
 _REPLACEMENTS = ("outsider", *_DAMAGE)
 
 
+class TooFewOutsiders(LabelsiftError):
+    """The pool is smaller than the rate needs."""
+
+
 @dataclass(frozen=True)
 class Noise:
     """What `plant` chose.
@@ -201,7 +205,7 @@ def _flip(labels: np.ndarray, kinds: np.ndarray, random: np.random.Generator) ->
 
 def _draw_outsiders(replaced: np.ndarray, pool_size: int, seed: int) -> np.ndarray:
     if (needed := int(replaced.sum())) > pool_size:
-        raise LabelsiftError(
+        raise TooFewOutsiders(
             f"{needed:,} outsiders are needed and the pool has {pool_size:,}. "
             "Give more outsiders, or a lower rate."
         )

@@ -81,6 +81,20 @@ def test_a_missing_set_is_named_with_how_to_get_it(bench, data, outsiders, tmp_p
     assert "Left out for lack of images: ImageNet32; SVHN" in page
 
 
+def test_too_few_outsiders_leave_out_their_column_alone(bench, data, outsiders, tmp_path):
+    few = shutil.copytree(outsiders, tmp_path / "few")
+    for file in few.glob("svhn/train/*/1*.png"):
+        file.unlink()
+    shutil.rmtree(few / "svhn/train/white")
+    options = {"data": data, "outsiders": few, "out": tmp_path / "out"}
+    result = bench("wang-figure4", **options)
+    assert "SVHN is left out. 24 outsiders are needed and the pool has 18." in result.stderr
+    page = (tmp_path / "out/wang-figure4-smoke.md").read_text("utf-8")
+    assert "Left out for lack of images: SVHN\n" in page
+    with pytest.raises(LabelsiftError, match="24 outsiders are needed"):
+        bench("wang-table2", column="SVHN", **options)
+
+
 def test_scores_agree_with_scikit_learn():
     random = np.random.default_rng(0)
     outputs, labels = random.random((2, 200, 8)), random.integers(8, size=(200, 2))

@@ -11,6 +11,7 @@ from labelsift.bench.sources import MissingSet, Sources
 from labelsift.bench.task import NoisyTask
 from labelsift.config.loading import load_settings
 from labelsift.errors import LabelsiftError
+from labelsift.noise import TooFewOutsiders
 
 TASK_KEYS = {
     "noise",
@@ -58,7 +59,7 @@ class Grid:
             for (row, column), spec in specs.items():
                 try:
                     self.entries.append(Entry(row, column, self._cell(spec, seed)))
-                except MissingSet as error:
+                except (MissingSet, TooFewOutsiders) as error:
                     self.missing[column] = str(error)
         if not self.entries:
             nothing = f"{experiment.name} has no column at the scale {scale}. Choose another."
