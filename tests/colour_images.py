@@ -18,10 +18,10 @@ def write_speckles(file, colour, seed, side=16):
     Image.fromarray(pixels.astype(np.uint8)).save(file)
 
 
-def write_colours(folder, flipped=FLIPPED, per_class=PER_CLASS, seed=0):
+def write_colours(folder, flipped=FLIPPED, per_class=PER_CLASS, seed=0, side=16):
     true = {f"{name}/{n}.png": name for name in COLOURS for n in range(per_class)} | flipped
     for number, (path, name) in enumerate(true.items()):
-        write_speckles(folder / path, COLOURS[name], [seed, number])
+        write_speckles(folder / path, COLOURS[name], [seed, number], side)
     return folder
 
 

@@ -44,7 +44,8 @@ def tiny_fine_tuning(monkeypatch, tmp_path):
     monkeypatch.setattr(auto_finetune, "network_for", lambda _: network)
     inputs = TrainingImages(*images, network.preprocessing)
     settings = replace(tiny, mode="finetune", epochs=2, precision="float32")
-    return network, methods.Problem(inputs, [labels], settings, CPU, tmp_path / "state")
+    pretrained = classes_of([24, 24])[0]  # unlike the network's, so that a mix-up shows
+    return network, methods.Problem(inputs, [labels], settings, CPU, tmp_path / "state", pretrained)
 
 
 def test_with_groups_too_large_to_hold_out_fine_tuning_is_kept_unchecked(monkeypatch, tmp_path):
@@ -77,6 +78,5 @@ def test_fine_tuning_is_kept_and_calibrated_unless_it_loses(kept, monkeypatch, t
         for head in (result.head, audit(trained.features, labels).head)
     )
     torch.testing.assert_close(logits, (1 + kept) * plain_logits, atol=1e-3, rtol=1e-3)
-    network.body.load_state_dict(pretrained)
-    frozen = audit(trained.features_of(inputs), labels).verdicts
+    frozen = audit(problem.pretrained_features, labels).verdicts
     np.testing.assert_allclose(result.verdicts.probabilities, frozen.probabilities, atol=1e-3)

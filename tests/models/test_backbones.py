@@ -4,18 +4,11 @@ import os
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import timm
 import torch
-from colour_images import (
-    COLOURS,
-    FLIPPED,
-    PER_CLASS,
-    flags,
-    run_command,
-    write_colours,
-    write_speckles,
-)
+from colour_images import FLIPPED, flags, run_command, write_colours
 from onnxruntime import InferenceSession
 from PIL import Image
 from pretrained import available
@@ -33,6 +26,7 @@ pytestmark = pytest.mark.network
 
 CPU = torch.device("cpu")
 DINO, RESNET = "facebook/dinov2-small", "timm/resnet18.a1_in1k"
+FINE_SPECKLES = 128  # px; coarser speckles hide the colour from a pretrained backbone
 PHOTOS = [Image.fromarray(pixels) for pixels in load_sample_images().images]
 
 
@@ -109,19 +103,27 @@ def test_fine_tuning_starts_from_the_frozen_features_and_trains_the_last_blocks_
     assert trained / (12 * 384**2) == pytest.approx(4, abs=0.02)  # the weights of a block
 
 
+@pytest.fixture(scope="module")
+def fine_colours(tmp_path_factory):
+    return write_colours(tmp_path_factory.mktemp("fine") / "photos", side=FINE_SPECKLES)
+
+
 @pytest.mark.device
 @pytest.mark.slow
-def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_path):
+def test_a_fine_tuned_dinov2_judges_predicts_and_exports(fine_colours, tmp_path):
     available(DINO)
-    test = write_colours(tmp_path / "test", {}, 5, seed=1)
-    options = {"mode": "finetune", "image_size": 28, "epochs": 2, "test": test}
-    run = labelsift.fit(shared_colours, tmp_path / "run", **options)
+    test = write_colours(tmp_path / "test", {}, 5, seed=1, side=FINE_SPECKLES)
+    options = {"image_size": 28, "test": test}
+    run = labelsift.fit(fine_colours, tmp_path / "run", mode="finetune", epochs=2, **options)
     assert flags(run.samples) == FLIPPED
+    frozen = labelsift.fit(fine_colours, tmp_path / "frozen", **options)
+    verdicts = ["verdict", "p_clean", "p_mislabeled", "p_out_of_set"]
+    pd.testing.assert_frame_equal(run.samples[verdicts], frozen.samples[verdicts])
     assert run.figures["label"]["comparison"]["plain_accuracy"] > 0.9
-    (predicted,) = labelsift.load(run.path).predict(shared_colours / "red/0.png").itertuples()
+    (predicted,) = labelsift.load(run.path).predict(fine_colours / "red/0.png").itertuples()
     assert predicted.prediction == "red"
     run.export(tmp_path / "model.onnx", format="onnx")
-    image = Image.open(shared_colours / "red/0.png").convert("RGB")
+    image = Image.open(fine_colours / "red/0.png").convert("RGB")
     pixels = available(DINO, 28).preprocessing.pixels(image)[None]
     exported = InferenceSession(tmp_path / "model.onnx").run(None, {"image": pixels})[0]
     assert exported.max() == pytest.approx(predicted.confidence, abs=0.02)
@@ -129,21 +131,17 @@ def test_a_fine_tuned_dinov2_judges_predicts_and_exports(shared_colours, tmp_pat
 
 @pytest.mark.device
 @pytest.mark.parametrize("mode", ["frozen", "finetune"])
-def test_a_backbone_in_a_local_folder(mode, tmp_path):
-    data = tmp_path / "data"
-    true = {f"{name}/{n}.png": name for name in COLOURS for n in range(PER_CLASS)} | FLIPPED
-    for seed, (path, name) in enumerate(true.items()):  # speckles too fine to hide the colour
-        write_speckles(data / path, COLOURS[name], seed, side=128)
+def test_a_backbone_in_a_local_folder(mode, fine_colours, tmp_path):
     spec, folder = available(RESNET), tmp_path / "model"
     folder.mkdir()
     for name in ("config.json", "model.safetensors"):
         shutil.copyfile(spec.file(name), folder / name)
     options = {"backbone": folder, "mode": mode, "image_size": 32, "epochs": 2}
-    run = labelsift.fit(data, tmp_path / "run", **options)
+    run = labelsift.fit(fine_colours, tmp_path / "run", **options)
     assert flags(run.samples) == FLIPPED
     (folder / "model.safetensors").write_bytes(b"other weights")
     if mode == "finetune":  # the run holds its own
-        assert list(run.predict(data / "red/0.png")["prediction"]) == ["red"]
+        assert list(run.predict(fine_colours / "red/0.png")["prediction"]) == ["red"]
         return
     Image.new("RGB", (9, 9)).save(tmp_path / "uncached.png")
     with pytest.raises(LabelsiftError, match="have changed since this run"):

@@ -68,6 +68,9 @@ class Runner:
         watcher = Watcher(cell, parts, inputs, self._device, work / "epochs.json")
         labels, checkpoint = cell.task.labels(cell.spec.trusted), work / "checkpoint.safetensors"
         problem = Problem(inputs[0], labels, settings, self._device, checkpoint, observe=watcher)
+        if MODES[settings.mode].fine_tunes:
+            (features,) = frozen_features(parts[:1], settings, self._device)
+            problem = replace(problem, pretrained_features=features)
         trained = methods.train(problem)
         if not isinstance(trained, TrainedNetwork):
             return _audit_results(cell, problem, trained, parts[1:], map(np.asarray, inputs[1:]))

@@ -13,6 +13,10 @@ class Mode:
     min_steps_per_epoch: int  # a small set gets smaller batches, or it would hardly be learned
     a2nl_warm_up: float  # short on pretrained features, which memorise the labels soon
 
+    @property
+    def fine_tunes(self) -> bool:
+        return self.trains_backbone and self.pretrained
+
 
 MODES = {
     "frozen": Mode(

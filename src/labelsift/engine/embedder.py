@@ -48,13 +48,16 @@ class Embedder:
     def of(
         cls, settings: Settings, device: torch.device, white_level: float | None = None
     ) -> "Embedder":
-        """Return the frozen backbone. If the mode trains it, only check that images can be read."""
-        if MODES[settings.mode].trains_backbone:
+        """Return the pretrained backbone. From scratch, only check that images can be read."""
+        mode = MODES[settings.mode]
+        if not mode.pretrained:
             return cls.checking(preprocessing_for(settings, white_level))
         spec = resolve(settings.first_backbone, settings.image_size).seeing(
             settings.resize, white_level
         )
-        return cls.of_spec(spec, device, settings.precision)
+        embedder = cls.of_spec(spec, device, settings.precision)
+        # A fine-tuned run stores its network, and embeds new images with that.
+        return replace(embedder, backbone={}) if mode.trains_backbone else embedder
 
     @classmethod
     def of_spec(cls, spec: BackboneSpec, device: torch.device, wanted: str) -> "Embedder":

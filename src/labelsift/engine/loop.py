@@ -58,14 +58,12 @@ class Engine:
         """Train to the last epoch, resuming from `checkpoint` if it exists.
 
         `observe` is called after each epoch's checkpoint. `before_checkpoint` is called before it,
-        and with epoch 0 before training starts, so a run that is killed and resumed misses no call.
+        so a run that is killed and resumed misses no call.
         """
         done = self._resume(checkpoint)
         self._take_snapshots(done)
         if not done:
             self._start()
-            if before_checkpoint:
-                before_checkpoint(0, self.learner)
         model = distributed.data_parallel(self.learner)
         with track(title, (self.plan.epochs - done) * len(self.rows)) as advance:
             for epoch in range(done + 1, self.plan.epochs + 1):

@@ -62,9 +62,10 @@ def train(problem: Problem) -> TrainedNetwork:
     job, layers = job_for(network, problem), network.body[network.fixed_layers :]
     baselines, pretrained = baselines_for(job, problem), deepcopy(layers.state_dict())
     job = replace(job, labels=[held_out_check.hidden(labels, held_out) for labels in job.labels])
+    # The classifier must read the stored network, whose number format may not be the embedder's.
+    frozen = learned_features(layers.to(job.device), job.inputs, job.plan, job.device).cpu().numpy()
     trained = replace(run_job(AutoFinetune, job, problem, baselines), predicts_by_audit=True)
     layers.load_state_dict(_mean_weights(pretrained, layers.state_dict()))
-    frozen = trained.early_features
     tuned = learned_features(layers, job.inputs, job.plan, job.device).cpu().numpy()
     if not held_out.any():
         say("There are too few images or groups to hold any out, so fine-tuning is not validated.")

@@ -4,7 +4,6 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from labelsift.config.modes import MODES
 from labelsift.engine import distributed
 from labelsift.engine.job import Job
 from labelsift.engine.learner import Learner
@@ -19,25 +18,23 @@ SHARE_OF_RUN = 0.5
 class EarlyFeatures:
     """Those of the pretrained backbone, or those halfway through training from scratch.
 
-    They are kept in a file beside the checkpoint, so that a resumed run has them too.
+    The latter are kept in a file beside the checkpoint, so that a resumed run has them too.
     """
 
-    def __init__(self, job: Job) -> None:
-        self._inputs = job.inputs
-        self._epoch = 0 if MODES[job.settings.mode].pretrained else job.plan.length(SHARE_OF_RUN)
+    def __init__(self, job: Job, pretrained: np.ndarray | None) -> None:
+        self._pretrained = job.inputs if isinstance(job.inputs, np.ndarray) else pretrained
+        self._epoch = job.plan.length(SHARE_OF_RUN)
         self._file = job.checkpoint.with_name(f"early-features-{job.checkpoint.name}")
 
     def record(self, epoch: int, learner: Learner) -> None:
         """Store the features, if this is their epoch. The engine calls it before a checkpoint."""
-        if epoch == self._epoch and not isinstance(self._inputs, np.ndarray):
+        if epoch == self._epoch and self._pretrained is None:
             features = learner.snapshots[0].features().cpu().numpy()
             if distributed.rank() == 0:
                 write_atomically(self._file, save({"features": features}))
 
     def load(self) -> np.ndarray:
-        if isinstance(self._inputs, np.ndarray):  # the frozen backbone's
-            return self._inputs
-        return distributed.on_first(self._read)
+        return distributed.on_first(self._read) if self._pretrained is None else self._pretrained
 
     def _read(self) -> np.ndarray:
         try:

@@ -23,6 +23,7 @@ class Problem:
     settings: Settings
     device: torch.device
     checkpoint: Path  # training resumes from this file if it exists
+    pretrained_features: np.ndarray | None = None  # of the images, if the mode fine-tunes
     white_level: float | None = None  # of images with more than 8 bits
     # Whether there is a test set on which to compare the model with the baseline.
     has_test_set: bool = False

@@ -52,7 +52,7 @@ def run_job(
     """Train the network in place, and leave it with the heads that the method predicts with."""
     network, settings, device = job.network, job.settings, job.device
     methods = job.methods(kind)
-    early_features = EarlyFeatures(job)
+    early_features = EarlyFeatures(job, problem.pretrained_features)
     engine = job.run(methods, problem.observe, early_features.record)
     snapshots = engine.learner.snapshots
     with torch.no_grad():

@@ -95,8 +95,7 @@ def build_network(
 ) -> Network:
     """Build the network of `settings`. Frozen mode needs the `feature_size` of its input."""
     architecture = _describe(settings, feature_size, white_level) | {"n_classes": list(n_classes)}
-    mode = MODES[settings.mode]
-    finetune = mode.trains_backbone and mode.pretrained
+    finetune = MODES[settings.mode].fine_tunes
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         network = Network(architecture, pretrained and finetune)

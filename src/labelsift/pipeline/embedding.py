@@ -15,7 +15,7 @@ from labelsift.runs.record import Record
 
 @dataclass(frozen=True)
 class FirstPass:
-    by_split: dict[str, Embedded]  # without features where a network is to learn from the pixels
+    by_split: dict[str, Embedded]  # without features where a network is to learn from scratch
     full: Embedder  # at full size
     two_passes: TwoPasses | None  # if set, the features are those of its small view
 

@@ -32,7 +32,7 @@ class Features:
 
     splits: Splits  # without unreadable images; the labels now know groups and review decisions
     history: History
-    train: Embedded  # has no features where a network is to learn from the pixels
+    train: Embedded  # has no features where a network is to learn from scratch
     test: Embedded | None
     validation: Embedded | None
     kinship: Kinship

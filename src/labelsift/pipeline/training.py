@@ -55,8 +55,9 @@ def problem_of(
     images = features.splits.train
     labels = [attribute.labels for attribute in features.splits.as_classes]
     methods.check_labels(settings, labels)  # again: the trusted images may have been unreadable
+    mode = MODES[settings.mode]
     inputs: NetworkInputs = features.train.features
-    if MODES[settings.mode].trains_backbone:
+    if mode.trains_backbone:
         inputs = TrainingImages(images.store, images.paths, features.embedder.preprocessing)
     return Problem(
         inputs,
@@ -64,6 +65,7 @@ def problem_of(
         settings,
         device,
         checkpoint,
+        pretrained_features=features.train.features if mode.fine_tunes else None,
         white_level=features.embedder.preprocessing.white_level,
         has_test_set=bool(features.splits.test),
     )
