@@ -257,6 +257,12 @@ def test_a_file_url_is_read_as_its_folder(make):
     assert read_all(folder.as_uri()) == (contents(folder), {})
 
 
+def test_a_file_url_is_named_as_it_was_typed(tmp_path):
+    with pytest.raises(LabelsiftError, match=re.escape(url := (tmp_path / "absent").as_uri())):
+        read_all(url)
+    assert local_path(url) == local_path(url.replace("///", "//"))  # as earlier runs recorded it
+
+
 @pytest.mark.parametrize(
     ("url", "message"),
     [

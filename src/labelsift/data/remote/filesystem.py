@@ -23,15 +23,13 @@ def filesystem_of(url: str) -> tuple[Any, str]:
     """Return the fsspec file system of `url`, and the path within it."""
     import fsspec
 
-    scheme, _, rest = url.partition("://")
+    scheme = url.partition("://")[0]
     options: dict[str, Any] = {"use_listings_cache": False}
     if EXTRAS.get(scheme) == "s3":  # botocore would allow ten connections
         configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
         options["config_kwargs"] = {"max_pool_connections": CONNECTIONS} | configured
     try:
-        filesystem, path = fsspec.url_to_fs(
-            f"file:///{rest}" if scheme == "file" else url, **options
-        )
+        filesystem, path = fsspec.url_to_fs(url, **options)
     except (ImportError, ValueError) as error:
         cure = f"Run: pip install 'labelsift[{EXTRAS[scheme]}]'" if scheme in EXTRAS else error
         raise LabelsiftError(f"Cannot open {scheme}:// URLs. {cure}") from error

@@ -19,7 +19,7 @@ def url_of(place: Place) -> str | None:
         if COPIES not in path.parts or not path.is_relative_to(copies := _copies()):
             return None
         scheme, _, rest = path.relative_to(copies).as_posix().partition("/")
-        return f"{scheme}://{rest}"
+        return _url(scheme, rest)
     if not (match := _URL.fullmatch(path.as_posix())):
         return None
     scheme, rest = match[1].lower(), match[2]
@@ -36,7 +36,7 @@ def url_of(place: Place) -> str | None:
         )
     if "::" in scheme + rest or ".." in rest.split("/"):
         raise LabelsiftError(f"Give a plain URL such as {scheme}://bucket/photos: no :: and no ..")
-    return f"{scheme}://{rest}"
+    return _url(scheme, rest)
 
 
 def local_path(place: Place) -> Path:
@@ -44,7 +44,7 @@ def local_path(place: Place) -> Path:
     if (url := url_of(place)) is None:
         return Path(place)
     scheme, _, rest = url.partition("://")
-    return _copies() / scheme / rest
+    return _copies() / scheme / rest.lstrip("/")
 
 
 def display_name(place: Place) -> str:
@@ -55,6 +55,10 @@ def display_name(place: Place) -> str:
 def refuse_url(out: Place) -> None:
     if url := url_of(out):
         raise LabelsiftError(f"Only export writes to a URL such as {url}. Give --out a local path.")
+
+
+def _url(scheme: str, rest: str) -> str:
+    return f"file:///{rest}" if scheme == "file" else f"{scheme}://{rest}"
 
 
 def _copies() -> Path:
