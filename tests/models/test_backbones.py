@@ -113,7 +113,7 @@ def fine_colours(tmp_path_factory):
 def test_a_fine_tuned_dinov2_judges_predicts_and_exports(fine_colours, tmp_path):
     available(DINO)
     test = write_colours(tmp_path / "test", {}, 5, seed=1, side=FINE_SPECKLES)
-    options = {"image_size": 28, "test": test}
+    options = {"image_size": 28, "names": False, "test": test}
     run = labelsift.fit(fine_colours, tmp_path / "run", mode="finetune", epochs=2, **options)
     assert flags(run.samples) == FLIPPED
     frozen = labelsift.fit(fine_colours, tmp_path / "frozen", **options)
