@@ -68,7 +68,8 @@ def test_an_image_whose_label_is_withheld_does_not_turn_into_an_outsider():
 def test_weak_features_still_lead_to_doubt():
     data = blobs(2000, flipped=0.4, outsiders=0)
     weak = data.x + np.random.default_rng(1).normal(0, 7, data.x.shape).astype(np.float32)
-    flagged = audited(Auto(task(data.labels, mode="scratch")), weak).numpy() < 0.5
+    method = Auto(task(data.labels, mode="scratch", auto={"warm_up": 0.3}))
+    flagged = audited(method, weak).numpy() < 0.5
     assert flagged[data.noisy].mean() > 0.5 > flagged[~data.noisy].mean()
 
 

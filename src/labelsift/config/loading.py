@@ -26,7 +26,7 @@ FORMER: dict[int, dict[str, tuple[object, object]]] = {
         "a2nl.unit_decay_end": (1.0, 0.01),
     },
     2: {"names": (False, None)},
-    3: {"backbone": ("facebook/dinov2-small", None)},
+    3: {"backbone": ("facebook/dinov2-small", None), "auto.warm_up": (0.3, None)},
 }
 
 Tree = dict[str, Any]

@@ -78,7 +78,7 @@ class A2NLSettings:
 class AutoSettings:
     """[auto]; all act from scratch, `push_weight` alone in fine-tuning, and none if frozen."""
 
-    warm_up: Share = 0.3
+    warm_up: Share | None = None  # until the network begins to memorise
     interval: Share = 0.17
     doubt: Share = 0.25
     push_weight: NotNegative = 0.3

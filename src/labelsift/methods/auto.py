@@ -12,9 +12,11 @@ from labelsift.engine.method import EpochFigures, Method, Snapshot, Task
 from labelsift.methods import auto_finetune, network_training
 from labelsift.methods.audited import Audited
 from labelsift.methods.interface import BaselineModel, Problem, Trained
+from labelsift.methods.memorisation import MemorisationCheck
 from labelsift.methods.protected import protected_rows
 from labelsift.ops.losses import reweighted_softmax_loss
 
+UNCHECKED_WARM_UP = 0.3  # for a set that is too small to hold out labels
 NEW_AUDIT_SHARE = 0.5
 NEWEST_SHARE = 0.3  # in the running mean of the outputs, as in A2NL
 OUTPUT_SHARE = 0.6  # of the mean of past outputs in the target of a label that is taught
@@ -31,6 +33,9 @@ class Auto(Audited):
     """A doubted label is withheld, unless the network supports it or its row is protected. As far
     as its image is an outsider, it learns to resemble no class.
 
+    Audits start when the network begins to memorise. Until then wrong labels harm it less than the
+    loss of the right ones that an audit of weak features doubts.
+
     A network comes to vouch for the labels it has memorised, and its features with it. So a later
     audit may raise the doubt of any label, but never lower it for one that has been believed.
     Likewise an image whose label is withheld comes to look like an outsider, so a later audit never
@@ -42,14 +47,23 @@ class Auto(Audited):
     outputs: Tensor  # the network's probabilities of the candidates: a running mean over the epochs
     protected: Tensor  # rows that are taught even if doubted
     audits: Tensor
+    first_audit: Tensor  # its epoch; the last one, until memorisation is noticed
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        first, interval = map(self.plan.length, (self.settings.warm_up, self.settings.interval))
-        self.schedule = range(first, self.plan.epochs + 1, interval)
+        check, warm_up = MemorisationCheck(task.labels, self.plan.seed), self.settings.warm_up
+        self.memorisation = check if warm_up is None and check.held_out.any() else None
+        longest_warm_up = 1.0 if self.memorisation else warm_up or UNCHECKED_WARM_UP
+        self.register_buffer("first_audit", torch.tensor(self.plan.length(longest_warm_up)))
         self.register_buffer("outputs", torch.zeros(self.candidates.shape))
         self.register_buffer("protected", torch.zeros_like(self.trusted))
         self.register_buffer("audits", torch.tensor(0))
+
+    @property
+    def schedule(self) -> range:
+        """The epochs after which the labels are audited."""
+        interval = self.plan.length(self.settings.interval)
+        return range(int(self.first_audit), self.plan.epochs + 1, interval)
 
     @classmethod
     def needs_network(cls, settings: Settings) -> bool:
@@ -74,6 +88,8 @@ class Auto(Audited):
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         settings, weights = self.settings, self.weights[indices]
+        if self.memorisation:
+            weights = weights * ~(self.memorisation.held_out[indices] & (self.audits == 0))
         doubted = self._doubted(indices) & ~self.protected[indices]
         outsider = _outsider_share(self.probabilities[indices])
         outsider = torch.where(self.known_outsiders[indices], 1, outsider) * doubted
@@ -100,6 +116,8 @@ class Auto(Audited):
         return (doubted & free) | self.known_outsiders[rows]
 
     def after_epoch(self, snapshot: Snapshot) -> EpochFigures:
+        if self.memorisation and not self.audits and self.memorisation.has_begun(snapshot):
+            self.first_audit.fill_(snapshot.epoch)
         if snapshot.epoch in self.schedule:
             self._audit_labels(snapshot)
         if self.audits:
