@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from toy_training import CLASSES, CPU, blobs
+from toy_training import CLASSES, CPU, blobs, task
 
 from labelsift.config import Settings
 from labelsift.engine.job import Job
@@ -101,15 +101,8 @@ def test_a_resumed_run_keeps_the_epoch_of_its_first_audit(memorable, tmp_path):
     torch.testing.assert_close(resumed.probabilities, whole.probabilities)
 
 
-def unstarted(data, **auto):
-    job = Job(
-        build_network(Settings(), [CLASSES], 2), None, [data.labels], Settings(auto=auto), CPU, None
-    )
-    return Auto(*job.tasks())
-
-
 def test_held_out_labels_are_taught_only_from_the_first_audit_on(memorable):
-    method = unstarted(memorable)
+    method = Auto(task(memorable.labels))
 
     def taught():
         logits = torch.zeros(1200, CLASSES, requires_grad=True)
@@ -124,6 +117,6 @@ def test_held_out_labels_are_taught_only_from_the_first_audit_on(memorable):
 
 @pytest.mark.parametrize(("count", "auto", "first"), [(900, {}, 6), (1200, {"warm_up": 0.5}, 10)])
 def test_a_small_set_or_a_given_warm_up_has_a_fixed_schedule(count, auto, first):
-    method = unstarted(blobs(count), **auto)
+    method = Auto(task(blobs(count).labels, auto=auto))
     assert method.memorisation is None
     assert method.schedule[0] == first
