@@ -51,9 +51,10 @@ def meta_as_a_gpu(monkeypatch):
     monkeypatch.setitem(device_memory.PIXELS_PER_BATCH, "meta", 224**2)
 
 
-def assert_steps_never_wait(network, inputs, labels, settings):
+def assert_steps_never_wait(network, inputs, labels, settings, prepare=lambda method: None):
     job = Job(network, inputs, [labels], settings, CPU, checkpoint=None)
     engine = Engine(Learner(network, job.methods(METHODS[settings.method]), job.plan), inputs, CPU)
+    prepare(engine.methods[0])
     engine.learner.to(META)
     engine.device, engine.optimizer = META, engine.learner.make_optimizer()
     copies, copies_after_step = BlockingCopies(), []
@@ -74,6 +75,19 @@ def test_steps_on_features(method):
     settings = Settings(method=method, training={"optimizer": "sgd", "batch_size": 16})
     network = build_network(settings, [data.labels.n_classes], data.x.shape[1])
     assert_steps_never_wait(network, data.x, data.labels, settings)
+
+
+@pytest.mark.parametrize("units, round_number", [(1, 0), (2, 0), (3, 1)])
+def test_steps_in_each_stage_of_a2nl(units, round_number):
+    def enter_stage(method):
+        method.units.active.fill_(units)
+        method.round.fill_(round_number)
+        assert method.stage == (units, round_number)  # as in the first step of an epoch
+
+    data = blobs()
+    settings = Settings(method="a2nl", training={"optimizer": "sgd", "batch_size": 16})
+    network = build_network(settings, [data.labels.n_classes], data.x.shape[1])
+    assert_steps_never_wait(network, data.x, data.labels, settings, enter_stage)
 
 
 @pytest.mark.parametrize("place", [META, CPU, None], ids=["on the GPU", "on the host", "streamed"])

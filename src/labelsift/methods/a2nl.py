@@ -3,6 +3,7 @@
 A noise unit is a learned transition matrix, P(given label | true class).
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,16 +64,22 @@ class A2NL(TableMethod):
     def flagged(self) -> Tensor:
         return self.rejected
 
+    @cached_property
+    def stage(self) -> tuple[int, int]:
+        """The number of active units, and the round. Reading them waits for a GPU."""
+        return int(self.units.active), int(self.round)
+
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         self.rejected[indices] = (logits.argmax(1) != labels) & (labels >= 0)
         self.outputs[indices] = self.outputs[indices].lerp(
             logits.detach().softmax(1), OUTPUT_UPDATE_RATE
         )
         weights = self.weights[indices] * (self.last_stage | ~self.held_out[indices])
-        if self.units.active == 1 and not self.round:
+        units, round_number = self.stage
+        if units == 1 and not round_number:
             return reweighted_softmax_loss(logits, labels, weights)
         as_given = self.trusted[indices] | self.protected[indices]
-        targets = self.targets[indices] if self.round else None
+        targets = self.targets[indices] if round_number else None
         noisy = self.units.loss(logits, labels.clamp_min(0), targets)
         return (
             (noisy * weights * ~as_given).mean()
@@ -110,6 +117,7 @@ class A2NL(TableMethod):
             figures["held_out_accuracy"] = score = float(right.sum() / self.weights[rows].sum())
         if not self.last_stage and snapshot.epoch < self.plan.epochs:
             self._advance(snapshot, score)
+        vars(self).pop("stage", None)
         return figures
 
     def _advance(self, snapshot: Snapshot, score: float | None) -> None:

@@ -65,11 +65,15 @@ class NoiseUnits(nn.Module):
 
     def matrices(self) -> Tensor:
         """Return the active units, shaped (units, classes, classes)."""
-        identity = torch.eye(self.learned.shape[-1], device=self.learned.device)
-        return torch.cat([identity[None], self._active_learned()])
+        return self._masked_matrices()[: int(self.active)]
 
-    def _active_learned(self) -> Tensor:
-        return with_centred_gradient(self.learned[: int(self.active) - 1])
+    def _masked_matrices(self) -> Tensor:
+        """Return all units, with zeros for the inactive. To count them would wait for a GPU."""
+        device = self.learned.device
+        identity = torch.eye(self.learned.shape[-1], device=device)
+        is_active = torch.arange(1, len(self.learned) + 1, device=device) < self.active
+        learned = with_centred_gradient(self.learned) * is_active[:, None, None]
+        return torch.cat([identity[None], learned])
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the probabilities of all labels, through the unit that favours the given one.
@@ -81,7 +85,7 @@ class NoiseUnits(nn.Module):
         labels : Tensor of shape (batch,)
             The given class numbers.
         """
-        outputs = logits.softmax(1) @ self.matrices()
+        outputs = logits.softmax(1) @ self._masked_matrices()
         rows = torch.arange(len(labels), device=labels.device)
         return outputs[outputs[:, rows, labels].argmax(0), rows]
 
@@ -112,8 +116,9 @@ class NoiseUnits(nn.Module):
         growth : float, default 2
             The factor by which the decay grows from each unit to the next.
         """
-        squares = self._active_learned().square().sum((1, 2))
-        return decay / 2 * (growth ** torch.arange(len(squares)).to(squares) * squares).sum()
+        squares = self._masked_matrices()[1:].square().sum((1, 2))
+        order = torch.arange(len(squares), dtype=squares.dtype, device=squares.device)
+        return decay / 2 * (growth**order * squares).sum()
 
     @torch.no_grad()
     def project(self) -> None:
