@@ -157,3 +157,8 @@ def test_plain_natt_has_the_same_stages_and_stops_after_the_last_unit(
     cells = stored(tmp_path / "out").values()
     assert sorted(len(cell["curve"]) for cell in cells) == [3 + 2 * 2, 12, 12]
     assert [len(cell["noise_units"]) for cell in cells] == [3, 3, 3]
+
+
+def test_the_tuned_row_of_the_papers_scale_has_the_defaults_of_iterative():
+    spec = load_experiment("wang-table2").spec("paper", "CIFAR-100", "Iterative, tuned")
+    assert load_settings(spec.settings).iterative == load_settings({}).iterative
