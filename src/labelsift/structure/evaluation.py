@@ -16,7 +16,7 @@ def per_class(held_out: pd.DataFrame, classes: list[str]) -> dict[str, dict[str,
         pd.Index(classes).get_indexer(pd.Index(held_out[name])) for name in ("label", "prediction")
     )
     precision, recall, _, images = precision_recall_fscore_support(
-        labels, predictions, labels=range(len(classes)), zero_division=np.nan
+        labels, predictions, labels=range(len(classes)), average=None, zero_division=np.nan
     )
     return {
         name: {
