@@ -73,7 +73,15 @@ def test_backward_is_the_loss_on_the_true_class_where_the_labels_follow_the_matr
 
 
 def test_memorising_the_labels_does_not_take_the_backward_loss_below_zero():
-    assert 0 <= loss(make("backward", NOISE), logits=50.0 * functional.one_hot(GIVEN)) < 1e-6
+    assert loss(make("backward", NOISE), logits=50.0 * functional.one_hot(GIVEN)) > 0
+
+
+def test_backward_raises_a_class_that_the_network_has_ruled_out_for_other_labels():
+    given, matrix = torch.tensor([0, 1]), torch.tensor([[0.7, 0.3], [0.3, 0.7]])
+    method = make("backward", matrix, labels=Labels.plain(given.numpy(), 2))
+    logits = torch.tensor([[0.0, 0.0], [-9.0, 0.0]], requires_grad=True)
+    method.loss(None, logits, given, torch.arange(2)).backward()
+    assert logits.grad[1, 0] < -0.1  # the estimate for class 0 is negative
 
 
 @pytest.mark.parametrize("diagonal", [1 / 3, 0.34])

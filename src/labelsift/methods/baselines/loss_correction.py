@@ -111,13 +111,13 @@ class Backward(WithTransitions):
         self.constant("inverse", bounded_inverse(transitions, least, counts))
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        """Sum an estimate of the loss on each true class, none of which may fall below zero.
+        """Sum the absolute estimates of the loss on each true class, after Lu et al. 2020.
 
-        The inverse has negative entries, so a network could lower the sum without limit by
-        memorising the labels. Kiryo et al. 2017 clip their estimate likewise.
+        The inverse has negative entries, so a network could lower the plain sum without limit by
+        memorising the labels. An estimate that was clipped at zero would stop teaching its class.
         """
         labels = labels.clamp_min(0)  # rows without a label weigh nothing
         as_given = functional.one_hot(labels, self.n_classes)
         targets = torch.where(self.trusted[indices, None], as_given, self.inverse[labels])
         losses = -targets * logits.log_softmax(1) * self.weights[indices, None]
-        return losses.mean(0).relu().sum()
+        return losses.mean(0).abs().sum()
