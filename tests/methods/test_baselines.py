@@ -101,6 +101,16 @@ def test_backward_lets_no_estimate_explain_a_class_away_but_believes_a_given_mat
     assert 1 / 6 <= make("backward", transitions, labels=labels).inverse.mean(0)[2] < 1 / 4
 
 
+def test_forward_lets_no_estimate_explain_a_class_away_but_believes_a_given_matrix():
+    matrix = [[0.55, 0.0, 0.45], [0.0, 0.55, 0.45], [0.0, 0.0, 1.0]]
+    labels, transitions = Labels.plain(np.arange(30) % 3, 3), torch.tensor(matrix)
+    given = make("forward", transitions, labels=labels, transitions=matrix).transitions
+    assert_close(given, transitions)
+    estimated = make("forward", transitions, labels=labels).transitions
+    class_shares = torch.linalg.solve(estimated.T, torch.full((3,), 1 / 3))
+    assert 1 / 6 <= class_shares[2] < 1 / 4
+
+
 def test_backward_mixes_in_at_least_the_identity_share_that_is_set():
     inverse = make("backward", NOISE, backward_identity_share=0.5).inverse
     assert_close(inverse, ((NOISE + torch.eye(3)) / 2).inverse())

@@ -72,23 +72,19 @@ class WithTransitions(PerRowLoss, TableMethod):
         return methods
 
 
-class Forward(WithTransitions):
-    def row_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
-        return -floored_log(pick(logits.softmax(1) @ self.transitions, labels))
-
-
-def bounded_inverse(
-    transitions: Tensor, least_identity_share: float, label_counts: Tensor | None = None
+def moderated(
+    transitions: Tensor, least_identity_share: float, label_counts: Tensor | None
 ) -> Tensor:
-    """Invert the matrix, mixed with as little of the identity as keeps the weights moderate.
+    """Mix the matrix with as little of the identity as keeps the weights of its inverse moderate.
 
-    A weak first model gives a nearly singular estimate, whose inverse would drown the gradient.
+    A weak first model gives a nearly singular estimate, which cannot tell some classes apart.
     An estimate can also explain all labels of a class by errors of the others, and that class would
     never be predicted. With `label_counts`, the mixing goes on until each keeps enough of them.
     """
     identity = torch.eye(len(transitions), dtype=torch.float64)
     for share in np.linspace(least_identity_share, 1, IDENTITY_STEPS + 1):
-        inverse, singular = torch.linalg.inv_ex(transitions.double().lerp(identity, share))
+        mixed = transitions.double().lerp(identity, share)
+        inverse, singular = torch.linalg.inv_ex(mixed)
         if singular or inverse.abs().sum(1).max() > LARGEST_WEIGHT:
             continue
         if (
@@ -96,7 +92,21 @@ def bounded_inverse(
             or (label_counts @ inverse >= LEAST_SHARE_KEPT * label_counts).all()
         ):
             break
-    return inverse.float()
+    return mixed
+
+
+def _label_counts(method: Method) -> Tensor:
+    return method.labels[method.labels >= 0].bincount(minlength=method.n_classes).double()
+
+
+class Forward(WithTransitions):
+    def __init__(self, task: Task, transitions: Tensor) -> None:
+        super().__init__(task, transitions)
+        if self.settings.transitions is None:
+            self.transitions = moderated(transitions, 0, _label_counts(self)).float()
+
+    def row_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
+        return -floored_log(pick(logits.softmax(1) @ self.transitions, labels))
 
 
 class Backward(WithTransitions):
@@ -104,11 +114,9 @@ class Backward(WithTransitions):
 
     def __init__(self, task: Task, transitions: Tensor) -> None:
         super().__init__(task, transitions)
-        counts = None
-        if self.settings.transitions is None:
-            counts = self.labels[self.labels >= 0].bincount(minlength=self.n_classes).double()
-        least = self.settings.backward_identity_share
-        self.constant("inverse", bounded_inverse(transitions, least, counts))
+        counts = _label_counts(self) if self.settings.transitions is None else None
+        mixed = moderated(transitions, self.settings.backward_identity_share, counts)
+        self.constant("inverse", mixed.inverse().float())
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """Sum the absolute estimates of the loss on each true class, after Lu et al. 2020.
