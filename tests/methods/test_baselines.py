@@ -60,7 +60,8 @@ def test_a_correction_for_no_noise_is_cross_entropy(name):
 
 def test_forward_passes_the_prediction_through_the_noise():
     logits = torch.tensor([[0.5, 0.25, 0.25]]).log()
-    actual = make("forward", NOISE).row_losses(logits, torch.tensor([1]), ROWS[:1])
+    method = make("forward", NOISE, transitions=NOISE.tolist())
+    actual = method.row_losses(logits, torch.tensor([1]), ROWS[:1])
     assert actual.item() == pytest.approx(-log(0.5 * 0.2 + 0.25 * 0.6 + 0.25 * 0.2))
 
 
