@@ -68,12 +68,13 @@ class NoiseUnits(nn.Module):
         return self._masked_matrices()[: int(self.active)]
 
     def _masked_matrices(self) -> Tensor:
-        """Return all units, with zeros for the inactive. To count them would wait for a GPU."""
-        device = self.learned.device
-        identity = torch.eye(self.learned.shape[-1], device=device)
-        is_active = torch.arange(1, len(self.learned) + 1, device=device) < self.active
-        learned = with_centred_gradient(self.learned) * is_active[:, None, None]
-        return torch.cat([identity[None], learned])
+        identity = torch.eye(self.learned.shape[-1], device=self.learned.device)
+        return torch.cat([identity[None], self._masked_learned()])
+
+    def _masked_learned(self) -> Tensor:
+        """Zero the inactive units. To slice them off would wait for a GPU."""
+        is_active = torch.arange(1, len(self.learned) + 1, device=self.learned.device) < self.active
+        return with_centred_gradient(self.learned) * is_active[:, None, None]
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the probabilities of all labels, through the unit that favours the given one.
@@ -116,7 +117,7 @@ class NoiseUnits(nn.Module):
         growth : float, default 2
             The factor by which the decay grows from each unit to the next.
         """
-        squares = self._masked_matrices()[1:].square().sum((1, 2))
+        squares = self._masked_learned().square().sum((1, 2))
         order = torch.arange(len(squares), dtype=squares.dtype, device=squares.device)
         return decay / 2 * (growth**order * squares).sum()
 
