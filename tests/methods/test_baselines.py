@@ -102,12 +102,13 @@ def test_backward_lets_no_estimate_explain_a_class_away_but_believes_a_given_mat
     assert 1 / 6 <= make("backward", transitions, labels=labels).inverse.mean(0)[2] < 1 / 4
 
 
-def test_forward_lets_no_estimate_explain_a_class_away_but_believes_a_given_matrix():
+@pytest.mark.parametrize("name", ["forward", "cnn-crf-style"])
+def test_no_estimate_explains_a_class_away_but_a_given_matrix_is_believed(name):
     matrix = [[0.55, 0.0, 0.45], [0.0, 0.55, 0.45], [0.0, 0.0, 1.0]]
     labels, transitions = Labels.plain(np.arange(30) % 3, 3), torch.tensor(matrix)
-    given = make("forward", transitions, labels=labels, transitions=matrix).transitions
+    given = make(name, transitions, labels=labels, transitions=matrix).transitions
     assert_close(given, transitions)
-    estimated = make("forward", transitions, labels=labels).transitions
+    estimated = make(name, transitions, labels=labels).transitions
     class_shares = torch.linalg.solve(estimated.T, torch.full((3,), 1 / 3))
     assert 1 / 6 <= class_shares[2] < 1 / 4
 
@@ -201,10 +202,19 @@ def test_soft_bootstrap_adds_the_entropy_with_its_gradient():
 
 
 def test_cnn_crf_follows_its_guide_at_first_and_less_later():
-    actual = make("cnn-crf-style", NOISE).true_class_probabilities(LOGITS, GIVEN, 1e6)
+    method = make("cnn-crf-style", NOISE, transitions=NOISE.tolist())
+    actual = method.true_class_probabilities(LOGITS, GIVEN, 1e6)
     assert_close(actual, (NOISE / NOISE.sum(0)).T[GIVEN], atol=1e-4, rtol=0)
     strengths = [make("cnn-crf-style", NOISE, progress=p).guide_strength() for p in (0.01, 0.9)]
     assert strengths == pytest.approx([99, 0.5])
+
+
+def test_cnn_crf_guides_most_labels_to_their_own_class_where_the_estimate_would_not():
+    estimate = torch.tensor([[0.5, 0.1, 0.4], [0.1, 0.8, 0.1], [0.4, 0.25, 0.35]])
+    assert 2 not in estimate.argmax(0)
+    method = make("cnn-crf-style", estimate, labels=Labels.plain(np.arange(6) % 3, 3))
+    guided = method.true_class_probabilities(LOGITS, GIVEN, method.guide_strength())
+    assert guided.argmax(1).tolist() == GIVEN.tolist()
 
 
 def test_cnn_crf_learns_and_predicts_by_the_softmax_over_all_pairs():

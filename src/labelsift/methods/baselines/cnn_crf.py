@@ -22,7 +22,8 @@ class CnnCrf(WithTransitions):
 
     def __init__(self, task: Task, transitions: Tensor) -> None:
         super().__init__(task, transitions)
-        self.constant("log_guide", floored_log(transitions / transitions.sum(0).clamp_min(FLOOR)))
+        guide = self.transitions / self.transitions.sum(0).clamp_min(FLOOR)
+        self.constant("log_guide", floored_log(guide))
         self.pair_scores = nn.Parameter(torch.zeros(self.n_classes, self.n_classes))
         self.label_scores = nn.Parameter(torch.zeros(self.n_classes))
 

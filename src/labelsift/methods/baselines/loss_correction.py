@@ -36,6 +36,29 @@ def estimate_transitions(probabilities: Tensor, percentile: float, shares: Tenso
     return probabilities[ranked.gather(0, ranks[None])[0]]
 
 
+def moderated(
+    transitions: Tensor, least_identity_share: float, label_counts: Tensor | None
+) -> Tensor:
+    """Mix the matrix with as little of the identity as keeps the weights of its inverse moderate.
+
+    A weak first model gives a nearly singular estimate, which cannot tell some classes apart.
+    An estimate can also explain all labels of a class by errors of the others, and that class would
+    never be predicted. With `label_counts`, the mixing goes on until each keeps enough of them.
+    """
+    identity = torch.eye(len(transitions), dtype=torch.float64)
+    for share in np.linspace(least_identity_share, 1, IDENTITY_STEPS + 1):
+        mixed = transitions.double().lerp(identity, share)
+        inverse, singular = torch.linalg.inv_ex(mixed)
+        if singular or inverse.abs().sum(1).max() > LARGEST_WEIGHT:
+            continue
+        if (
+            label_counts is None
+            or (label_counts @ inverse >= LEAST_SHARE_KEPT * label_counts).all()
+        ):
+            break
+    return mixed
+
+
 class WithTransitions(PerRowLoss, TableMethod):
     """Needs a transition matrix: from the settings, or estimated by an early-stopped model."""
 
@@ -43,7 +66,18 @@ class WithTransitions(PerRowLoss, TableMethod):
 
     def __init__(self, task: Task, transitions: Tensor) -> None:
         super().__init__(task)
-        self.constant("transitions", transitions)
+        self.constant("transitions", self.guarded(transitions).float())
+
+    def guarded(self, transitions: Tensor) -> Tensor:
+        """Moderate an estimate, and believe a matrix from the settings."""
+        return moderated(transitions, 0, self.label_counts()) if self.estimated else transitions
+
+    @property
+    def estimated(self) -> bool:
+        return self.settings.transitions is None
+
+    def label_counts(self) -> Tensor:
+        return self.labels[self.labels >= 0].bincount(minlength=self.n_classes).double()
 
     @classmethod
     def check(cls, settings: Settings, labels: Labels) -> None:
@@ -72,39 +106,7 @@ class WithTransitions(PerRowLoss, TableMethod):
         return methods
 
 
-def moderated(
-    transitions: Tensor, least_identity_share: float, label_counts: Tensor | None
-) -> Tensor:
-    """Mix the matrix with as little of the identity as keeps the weights of its inverse moderate.
-
-    A weak first model gives a nearly singular estimate, which cannot tell some classes apart.
-    An estimate can also explain all labels of a class by errors of the others, and that class would
-    never be predicted. With `label_counts`, the mixing goes on until each keeps enough of them.
-    """
-    identity = torch.eye(len(transitions), dtype=torch.float64)
-    for share in np.linspace(least_identity_share, 1, IDENTITY_STEPS + 1):
-        mixed = transitions.double().lerp(identity, share)
-        inverse, singular = torch.linalg.inv_ex(mixed)
-        if singular or inverse.abs().sum(1).max() > LARGEST_WEIGHT:
-            continue
-        if (
-            label_counts is None
-            or (label_counts @ inverse >= LEAST_SHARE_KEPT * label_counts).all()
-        ):
-            break
-    return mixed
-
-
-def _label_counts(method: Method) -> Tensor:
-    return method.labels[method.labels >= 0].bincount(minlength=method.n_classes).double()
-
-
 class Forward(WithTransitions):
-    def __init__(self, task: Task, transitions: Tensor) -> None:
-        super().__init__(task, transitions)
-        if self.settings.transitions is None:
-            self.transitions = moderated(transitions, 0, _label_counts(self)).float()
-
     def row_losses(self, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         return -floored_log(pick(logits.softmax(1) @ self.transitions, labels))
 
@@ -114,9 +116,12 @@ class Backward(WithTransitions):
 
     def __init__(self, task: Task, transitions: Tensor) -> None:
         super().__init__(task, transitions)
-        counts = _label_counts(self) if self.settings.transitions is None else None
-        mixed = moderated(transitions, self.settings.backward_identity_share, counts)
-        self.constant("inverse", mixed.inverse().float())
+        self.constant("inverse", self.transitions.inverse())
+
+    def guarded(self, transitions: Tensor) -> Tensor:
+        """Moderate a matrix from the settings too, because it has to be inverted."""
+        counts = self.label_counts() if self.estimated else None
+        return moderated(transitions, self.settings.backward_identity_share, counts)
 
     def loss(self, features: Tensor, logits: Tensor, labels: Tensor, indices: Tensor) -> Tensor:
         """Sum the absolute estimates of the loss on each true class, after Lu et al. 2020.
